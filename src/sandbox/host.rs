@@ -1,0 +1,137 @@
+//! What this machine allows and has.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::{Isolation, Sandbox, Spec};
+use crate::support::env_var;
+
+/// The hidden subcommand that does nothing, to see whether a sandbox starts.
+pub const PROBE_COMMAND: &str = "__probe";
+
+/// The strongest isolation that works here. Never [`Isolation::None`]: that is the user's to ask for.
+pub fn best_isolation() -> Result<Isolation> {
+    let Err(error) = probe(Isolation::Namespaces) else { return Ok(Isolation::Namespaces) };
+    if probe(Isolation::SupervisedNetwork).is_ok() {
+        if !kernel_is_at_least(5, 6) {
+            bail!("this machine allows no network namespace, and supervising the network instead needs Linux 5.6. {}", ask_for("user.max_net_namespaces=15000"));
+        }
+        return Ok(Isolation::SupervisedNetwork);
+    }
+    Err(anyhow!("cannot create a sandbox: {error:#}. {}", remedy(Path::new("/proc/sys"))))
+}
+
+fn probe(isolation: Isolation) -> Result<()> {
+    let sandbox = Sandbox::new(isolation)?;
+    let mut spec = Spec::default();
+    spec.argv = sandbox.bring_own_program(&mut spec)?;
+    spec.argv.push(PROBE_COMMAND.into());
+    let probed = sandbox.capture(spec, drop)?;
+    anyhow::ensure!(probed.exit.succeeded(), "its first command failed with status {}: {}", probed.exit.status, probed.output.trim());
+    Ok(())
+}
+
+fn ask_for(setting: &str) -> String {
+    format!("Ask the administrator for `sysctl -w {setting}`, or pass --no-container to run with no isolation at all")
+}
+
+fn remedy(sysctl: &Path) -> String {
+    let is = |file: &str, value: &str| fs::read_to_string(sysctl.join(file)).is_ok_and(|found| found.trim() == value);
+    if is("user/max_user_namespaces", "0") {
+        format!("User namespaces are switched off. {}", ask_for("user.max_user_namespaces=15000"))
+    } else if is("kernel/unprivileged_userns_clone", "0") {
+        format!("User namespaces are for root only. {}", ask_for("kernel.unprivileged_userns_clone=1"))
+    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        let program = std::env::current_exe().unwrap_or_default();
+        format!(
+            "AppArmor restricts user namespaces. Ask the administrator to save this as /etc/apparmor.d/tlaps-bench and run `systemctl reload apparmor`:\n\n\
+             abi <abi/4.0>,\ninclude <tunables/global>\nprofile tlaps-bench {program:?} flags=(unconfined) {{\n  userns,\n}}\n"
+        )
+    } else {
+        "Inside a container, allow it to create namespaces and to mount /proc. Or pass --no-container to run with no isolation at all".into()
+    }
+}
+
+pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
+    let Ok(names) = nix::sys::utsname::uname() else { return false };
+    let release = names.release().to_string_lossy();
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) >= (major, minor)
+}
+
+/// The bytes on a line such as `MemTotal: 16 kB`.
+pub(super) fn kibibytes(table: &str, label: &str) -> Option<u64> {
+    let line = table.lines().find_map(|line| line.strip_prefix(label))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// The least of the machine's memory, this process's cgroup limits and its Slurm allocation.
+pub fn usable_memory() -> u64 {
+    let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
+    let mut limits: Vec<u64> = kibibytes(&read(Path::new("/proc/meminfo")), "MemTotal:").into_iter().collect();
+    for line in read(Path::new("/proc/self/cgroup")).lines() {
+        let (folder, file) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", path] => (format!("/sys/fs/cgroup{path}"), "memory.max"),
+            [_, "memory", path] => (format!("/sys/fs/cgroup/memory{path}"), "memory.limit_in_bytes"),
+            _ => continue,
+        };
+        limits.extend(Path::new(&folder).ancestors().filter_map(|group| read(&group.join(file)).trim().parse::<u64>().ok()));
+    }
+    let number = |name| env_var(name).and_then(|value| value.parse::<u64>().ok()).filter(|number| *number > 0);
+    let per_cpu = number("SLURM_MEM_PER_CPU").zip(number("SLURM_CPUS_ON_NODE")).map(|(memory, cpus)| memory * cpus);
+    limits.extend(number("SLURM_MEM_PER_NODE").or(per_cpu).map(|mebibytes| mebibytes << 20));
+    limits.into_iter().min().unwrap_or(u64::MAX)
+}
+
+/// This program's files. A static build has no loader and no libraries.
+pub(super) struct OwnProgram {
+    pub path: PathBuf,
+    pub libraries: Vec<PathBuf>,
+    pub loader: Option<OsString>,
+}
+
+pub(super) fn own_program() -> Result<&'static OwnProgram> {
+    static FOUND: OnceLock<OwnProgram> = OnceLock::new();
+    if let Some(found) = FOUND.get() {
+        return Ok(found);
+    }
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut libc::c_void) -> i32 {
+        // SAFETY: the loader passes a valid entry with a C string for a name, and `paths` is the vector below.
+        unsafe {
+            let name = std::ffi::CStr::from_ptr((*info).dlpi_name).to_string_lossy();
+            (*paths.cast::<Vec<PathBuf>>()).extend(name.starts_with('/').then(|| PathBuf::from(&*name)));
+        }
+        0
+    }
+    let mut libraries: Vec<PathBuf> = Vec::new();
+    // SAFETY: `libraries` outlives the call, and only `collect` touches it meanwhile.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut libraries).cast()) };
+    let mut names = libraries.iter().filter_map(|path| path.file_name());
+    let loader = names.find(|name| name.to_string_lossy().starts_with("ld-")).map(OsString::from);
+    let path = std::env::current_exe().context("cannot find this program's own file")?;
+    Ok(FOUND.get_or_init(|| OwnProgram { path, libraries, loader }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::files::write_file;
+
+    #[test]
+    fn each_blocking_setting_gets_its_own_remedy() {
+        let cases = [
+            ("user/max_user_namespaces", "0\n", "user.max_user_namespaces=15000"),
+            ("kernel/unprivileged_userns_clone", "0\n", "kernel.unprivileged_userns_clone=1"),
+            ("kernel/apparmor_restrict_unprivileged_userns", "1\n", "  userns,\n"),
+        ];
+        for (file, value, advice) in cases {
+            let sysctl = tempfile::tempdir().unwrap();
+            write_file(&sysctl.path().join(file), value).unwrap();
+            assert!(remedy(sysctl.path()).contains(advice), "{file}");
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The runner's side: starts the helper, and waits for what it reports.
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::net::{Ipv4Addr, Shutdown, TcpListener};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use super::{Exit, HELPER_COMMAND, HOME, Isolation, Mount, Plan, Report, Seed, Spec, USER_ID, Volume, channel, host};
+
+/// Any port will do in a namespace of our own. A fixed one keeps the agent's environment the same.
+const GATEWAY_PORT: u16 = 8642;
+const OWN_FOLDER: &str = "/opt/bench/lib";
+
+/// A sandbox that has not started yet. Knows the paths and the port that its command must use.
+pub struct Sandbox {
+    isolation: Isolation,
+    scratch: Option<TempDir>,
+    gateway_port: Option<u16>,
+    host_listener: Option<TcpListener>,
+}
+
+/// The command's standard input, output and error.
+pub struct Streams {
+    fds: [OwnedFd; 3],
+    keep_terminal: bool,
+}
+
+impl Streams {
+    pub fn new(input: impl Into<OwnedFd>, output: impl Into<OwnedFd>, errors: impl Into<OwnedFd>) -> Self {
+        Self { fds: [input.into(), output.into(), errors.into()], keep_terminal: false }
+    }
+
+    /// The runner's own streams, with its terminal.
+    pub fn inherited() -> io::Result<Self> {
+        let fds = [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
+        Ok(Self { fds, keep_terminal: true })
+    }
+
+    /// An input that stays open while its writer lives, and one pipe for both outputs.
+    pub fn merged() -> io::Result<(Self, PipeWriter, PipeReader)> {
+        let (input, keep_open) = io::pipe()?;
+        let (reader, output) = io::pipe()?;
+        Ok((Self::new(input, output.try_clone()?, output), keep_open, reader))
+    }
+}
+
+/// A finished command, with both of its outputs as one text.
+pub struct Captured {
+    pub exit: Exit,
+    pub output: String,
+    pub volume: Volume,
+}
+
+impl Sandbox {
+    pub fn new(isolation: Isolation) -> Result<Self> {
+        let scratch = (isolation == Isolation::None).then(|| TempDir::with_prefix("tlaps-bench-")).transpose()?;
+        Ok(Self { isolation, scratch, gateway_port: None, host_listener: None })
+    }
+
+    /// The path by which the command reaches `inside`. They differ only when nothing is mounted.
+    pub fn path(&self, inside: &str) -> String {
+        self.scratch.as_ref().map_or_else(|| inside.to_owned(), |root| format!("{}{inside}", root.path().display()))
+    }
+
+    /// Opens the sandbox's one way out, and gives its loopback port. [`Process::listener`] accepts on it.
+    pub fn open_gateway(&mut self) -> Result<u16> {
+        let mut port = GATEWAY_PORT;
+        if self.isolation != Isolation::Namespaces {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on the loopback interface")?;
+            port = listener.local_addr()?.port();
+            self.host_listener = Some(listener);
+        }
+        Ok(*self.gateway_port.insert(port))
+    }
+
+    /// Adds this program to `spec`, with its own libraries, and gives the words that start it.
+    pub fn bring_own_program(&self, spec: &mut Spec) -> Result<Vec<String>> {
+        let own = host::own_program()?;
+        let inside = |name: &std::ffi::OsStr| format!("{OWN_FOLDER}/{}", name.to_string_lossy());
+        let program = inside("tlaps-bench".as_ref());
+        spec.mounts.push(Mount::bind(&own.path, &program));
+        spec.mounts.extend(own.libraries.iter().map(|path| Mount::bind(path, inside(path.file_name().unwrap_or_default()))));
+        let mut words = Vec::new();
+        if let Some(loader) = &own.loader {
+            words = vec![self.path(&inside(loader)), "--library-path".into(), self.path(OWN_FOLDER)];
+        }
+        words.push(self.path(&program));
+        Ok(words)
+    }
+
+    pub fn spawn(self, mut spec: Spec, streams: Streams) -> Result<Process> {
+        let defaults = [("HOME", self.path(HOME)), ("TMPDIR", self.path("/tmp")), ("USER", "agent".into()), ("LANG", "C.UTF-8".into()), ("TZ", "UTC".into())];
+        spec.env.splice(0..0, defaults.map(|(name, value)| (name.to_owned(), value)));
+        spec.seeds.extend([
+            Seed::new("/etc/passwd", format!("agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")),
+            Seed::new("/etc/group", format!("agent:x:{USER_ID}:\nnogroup:x:65534:\n")),
+            Seed::new("/etc/hosts", "127.0.0.1 localhost sandbox\n"),
+        ]);
+        let (control, far_end) = UnixStream::pair()?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("tlaps-bench").arg(HELPER_COMMAND).env_clear().stdin(OwnedFd::from(far_end)).stdout(Stdio::null());
+        if !streams.keep_terminal {
+            // Ctrl-C goes to the runner, which decides what to stop.
+            command.process_group(0);
+        }
+        let helper = Helper { child: command.spawn().context("cannot start the sandbox's helper")?, control: Arc::new(control) };
+        drop(command);
+        let scratch = self.scratch.as_ref().map(|root| root.path().to_owned());
+        let plan = Plan { spec, isolation: self.isolation, gateway_port: self.gateway_port, scratch, keep_terminal: streams.keep_terminal };
+        channel::send(&helper.control, &plan, &streams.fds.each_ref().map(AsRawFd::as_raw_fd))?;
+        match channel::receive(&helper.control)? {
+            (Report::Failed(why), _) => bail!(why),
+            (_, fds) => {
+                let mut fds = fds.into_iter();
+                let volume = Volume::new(File::from(fds.next().context("the helper sent no volume")?), self.scratch);
+                Ok(Process { listener: fds.next().map(TcpListener::from).or(self.host_listener), volume, helper })
+            }
+        }
+    }
+
+    /// Runs a trusted command to its end. `on_start` gets the means to stop it.
+    pub fn capture(self, spec: Spec, on_start: impl FnOnce(Stopper)) -> Result<Captured> {
+        let (streams, keep_open, mut reader) = Streams::merged()?;
+        drop(keep_open);
+        let process = self.spawn(spec, streams)?;
+        on_start(process.stopper());
+        let mut output = Vec::new();
+        reader.read_to_end(&mut output)?;
+        let (exit, volume) = process.wait()?;
+        Ok(Captured { exit, output: String::from_utf8_lossy(&output).into_owned(), volume })
+    }
+
+    /// Covers those of `folders` that `spec` would otherwise show.
+    pub fn hide(spec: &mut Spec, folders: &[impl AsRef<Path>]) {
+        let mut covers = Vec::new();
+        for folder in folders.iter().filter_map(|folder| folder.as_ref().canonicalize().ok()) {
+            for mount in &spec.mounts {
+                if let Mount::Bind { source, target } = mount && let Ok(rest) = folder.strip_prefix(source) && rest != Path::new("") {
+                    covers.push(Mount::Hide { target: target.join(rest) });
+                }
+            }
+        }
+        spec.mounts.extend(covers);
+    }
+}
+
+/// Stops and reaps the helper on every path out.
+struct Helper {
+    child: Child,
+    control: Arc<UnixStream>,
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        let _ = self.control.shutdown(Shutdown::Both);
+        let _ = self.child.wait();
+    }
+}
+
+pub struct Process {
+    pub listener: Option<TcpListener>,
+    helper: Helper,
+    volume: Volume,
+}
+
+impl Process {
+    pub fn stopper(&self) -> Stopper {
+        Stopper(Arc::downgrade(&self.helper.control))
+    }
+
+    /// Returns once no process of the sandbox is left.
+    pub fn wait(self) -> Result<(Exit, Volume)> {
+        match channel::receive(&self.helper.control)?.0 {
+            Report::Exited(exit) => Ok((exit, self.volume)),
+            Report::Failed(why) => bail!(why),
+            Report::Started => bail!("the sandbox started twice"),
+        }
+    }
+}
+
+/// Kills a sandbox from any thread. Does nothing once it has ended.
+#[derive(Clone)]
+pub struct Stopper(std::sync::Weak<UnixStream>);
+
+impl Stopper {
+    pub fn stop(&self) {
+        if let Some(control) = self.0.upgrade() {
+            let _ = control.shutdown(Shutdown::Write);
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs one command isolated, limited and measured. Knows nothing of TLA+.
+//!
+//! The runner has threads, so it never forks. It executes its own binary again as a helper, and
+//! talks to it over one socket: the plan goes in, then the volume and the exit come back. When
+//! that socket closes, for whatever reason, every process of the sandbox is killed.
+
+#![allow(unsafe_code)]
+
+mod channel;
+mod handover;
+mod harden;
+mod helper;
+pub mod host;
+mod launch;
+mod monitor;
+mod mounts;
+mod volume;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::helper::{HELPER_COMMAND, helper_main};
+pub use self::launch::{Captured, Process, Sandbox, Stopper, Streams};
+pub use self::monitor::limit_own_cpu;
+pub use self::volume::{Unreadable, Volume};
+
+pub const WORKSPACE: &str = "/workspace";
+pub const HOME: &str = "/home/agent";
+/// The user and group that the command runs as.
+const USER_ID: u32 = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    Namespaces,
+    /// Every namespace but the network's. A seccomp supervisor makes the sandbox's connections for it.
+    SupervisedNetwork,
+    /// `--no-container`: limits and clean-up only.
+    None,
+}
+
+/// A part of the sandbox's file system. All are read-only.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Mount {
+    Bind { source: PathBuf, target: PathBuf },
+    /// A bind for a program that looks for its files relative to its real path.
+    Program { source: PathBuf, target: PathBuf },
+    Symlink { target: PathBuf, link: PathBuf },
+    /// Covers a folder that an earlier bind has brought in.
+    Hide { target: PathBuf },
+}
+
+impl Mount {
+    pub fn bind(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+        Self::Bind { source: source.into(), target: target.into() }
+    }
+
+    pub fn symlink(target: impl Into<PathBuf>, link: impl Into<PathBuf>) -> Self {
+        Self::Symlink { target: target.into(), link: link.into() }
+    }
+}
+
+/// A file that is there when the command starts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Seed {
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    pub executable: bool,
+    /// Keeps a file in a writable folder from being changed, moved or removed.
+    pub locked: bool,
+}
+
+impl Seed {
+    pub fn new(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), content: content.into(), executable: false, locked: false }
+    }
+
+    pub fn script(path: impl Into<PathBuf>, body: &str) -> Self {
+        Self { executable: true, ..Self::new(path, format!("#!/bin/sh\n{body}\n")) }
+    }
+}
+
+/// Bounds on the whole process tree.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    pub wall: Option<Duration>,
+    pub cpu: Option<Duration>,
+    pub memory: u64,
+    /// Threads count too, as they do for the kernel.
+    pub processes: u64,
+    pub disk: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { wall: None, cpu: None, memory: 16 << 30, processes: 2048, disk: 2 << 30 }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Spec {
+    /// Starts in [`WORKSPACE`].
+    pub argv: Vec<String>,
+    /// The whole environment.
+    pub env: Vec<(String, String)>,
+    pub mounts: Vec<Mount>,
+    pub seeds: Vec<Seed>,
+    pub limits: Limits,
+}
+
+impl Spec {
+    pub fn set_env(&mut self, name: &str, value: impl ToString) {
+        self.env.push((name.to_owned(), value.to_string()));
+    }
+}
+
+/// Why the sandbox ended a command that had not finished.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    WallTime,
+    CpuTime,
+    Memory,
+    Processes,
+    Disk,
+    /// The runner asked.
+    Requested,
+    /// A signal came from outside, such as a scheduler's SIGTERM.
+    Signalled,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Exit {
+    /// The exit code, or 128 plus the signal.
+    pub status: i32,
+    pub stop: Option<Stop>,
+    pub wall: Duration,
+    pub cpu: Duration,
+    /// The highest sampled sum of proportional set sizes, in bytes.
+    pub peak_memory: u64,
+}
+
+impl Exit {
+    pub fn succeeded(&self) -> bool {
+        self.status == 0 && self.stop.is_none()
+    }
+}
+
+/// What the runner sends the helper, along with the command's three streams.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    spec: Spec,
+    isolation: Isolation,
+    /// The loopback port on which the runner answers.
+    gateway_port: Option<u16>,
+    /// Stands in for `/` when nothing is mounted.
+    scratch: Option<PathBuf>,
+    keep_terminal: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Report {
+    /// Comes with the volume and, from a network namespace, the gateway's listener.
+    Started,
+    Exited(Exit),
+    Failed(String),
+}

@@ -1,0 +1,81 @@
+//! The writable folders of a sandbox that has ended.
+//!
+//! They live in one size-limited tmpfs that no host path leads to. This handle keeps it alive,
+//! so there is nothing to clean up, even after `kill -9`.
+
+use std::fs::{self, File, Permissions};
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::Seed;
+
+pub struct Volume {
+    root: File,
+    _scratch: Option<TempDir>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unreadable {
+    Missing,
+    /// A link, a pipe, a folder or a device.
+    NotRegular,
+    TooLarge,
+}
+
+impl Volume {
+    pub(super) fn new(root: File, scratch: Option<TempDir>) -> Self {
+        Self { root, _scratch: scratch }
+    }
+
+    /// Follows no link. Nothing can change under it, as the sandbox has no process left.
+    fn locate(&self, inside: &Path) -> Result<(PathBuf, fs::Metadata), Unreadable> {
+        let mut path = PathBuf::from(format!("/proc/self/fd/{}", self.root.as_raw_fd()));
+        let mut found: Option<fs::Metadata> = None;
+        for part in inside.strip_prefix("/").unwrap_or(inside) {
+            if found.is_some_and(|folder| !folder.is_dir()) {
+                return Err(Unreadable::NotRegular);
+            }
+            path.push(part);
+            let meta = path.symlink_metadata().map_err(|_| Unreadable::Missing)?;
+            if !meta.is_symlink() {
+                // The command may have taken away its own permissions, which are also ours.
+                let _ = fs::set_permissions(&path, Permissions::from_mode(meta.permissions().mode() | if meta.is_dir() { 0o700 } else { 0o400 }));
+            }
+            found = Some(meta);
+        }
+        Ok((path, found.ok_or(Unreadable::Missing)?))
+    }
+
+    pub fn read(&self, inside: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, Unreadable> {
+        let (path, meta) = self.locate(inside.as_ref())?;
+        if !meta.is_file() {
+            return Err(Unreadable::NotRegular);
+        }
+        if meta.len() > limit {
+            return Err(Unreadable::TooLarge);
+        }
+        let mut bytes = Vec::new();
+        File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(|_| Unreadable::Missing)?;
+        Ok(bytes)
+    }
+
+    /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.
+    pub fn snapshot(&self, folder: &str, mut limit: u64) -> Vec<Seed> {
+        const COST_OF_A_NAME: u64 = 1024;
+        let Some((root, _)) = self.locate(Path::new(folder)).ok().filter(|(_, meta)| meta.is_dir()) else { return Vec::new() };
+        let mut seeds = Vec::new();
+        for entry in walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten() {
+            let path = Path::new(folder).join(entry.path().strip_prefix(&root).unwrap_or(entry.path()));
+            if limit > COST_OF_A_NAME && let Ok(content) = self.read(&path, limit - COST_OF_A_NAME) {
+                limit -= content.len() as u64 + COST_OF_A_NAME;
+                let executable = entry.path().metadata().is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
+                seeds.push(Seed { executable, ..Seed::new(path, content) });
+            }
+        }
+        seeds
+    }
+}

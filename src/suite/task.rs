@@ -1,0 +1,78 @@
+//! One task, with its text in memory.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::Mode;
+use crate::support::digest::Digest;
+use crate::support::files::read_text;
+use crate::tla::template::Template;
+
+#[derive(Debug, Clone)]
+pub struct SourceFile {
+    pub module: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let module = path.file_stem().with_context(|| format!("{} is not a file", path.display()))?;
+        Ok(Self { module: module.to_string_lossy().into_owned(), text: read_text(path)? })
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}.tla", self.module)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Task {
+    pub id: String,
+    pub mode: Mode,
+    pub file: SourceFile,
+    pub context: Vec<SourceFile>,
+    pub template: Template,
+}
+
+impl Task {
+    pub fn new(id: &str, mode: Mode, file: SourceFile, context: Vec<SourceFile>) -> Result<Self> {
+        // The name goes into command lines and prompts.
+        let is_module_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        anyhow::ensure!(is_module_name(&file.module), "{} is not named like a TLA+ module", file.name());
+        let template = Template::parse(&file.text, mode != Mode::ProofCompletion).map_err(|why| anyhow!("{} is not a task: {why}", file.name()))?;
+        Ok(Self { id: id.to_owned(), mode, file, context, template })
+    }
+
+    pub fn read(id: &str, mode: Mode, path: &Path, context: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
+        let context = context.into_iter().map(|path| SourceFile::read(&path)).collect::<Result<_>>()?;
+        Self::new(id, mode, SourceFile::read(path)?, context)
+    }
+
+    /// The task at `path`, with the modules beside it that it imports as its context.
+    pub fn with_siblings(path: &Path, mode: Mode) -> Result<Self> {
+        let id = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::read(&id, mode, path, super::unlisted::imported_siblings(path)?)
+    }
+
+    /// Whether the helper region may hold instances of the [`PROOF_LIBRARIES`](super::PROOF_LIBRARIES).
+    /// Marked from-scratch tasks import theirs in their fixed text.
+    pub fn may_import_libraries(&self) -> bool {
+        self.mode == Mode::ProofFromScratchModule || (self.mode == Mode::ProofFromScratch && !self.template.marked)
+    }
+
+    /// The task file, then its context.
+    pub fn files(&self) -> impl Iterator<Item = &SourceFile> {
+        std::iter::once(&self.file).chain(&self.context)
+    }
+
+    pub fn input_hash(&self) -> Digest {
+        input_hash(self.files().map(|file| (file.module.as_str(), Digest::of(&file.text))))
+    }
+}
+
+/// The hash of the canonical JSON object that maps each module's name to the hash of its text.
+pub(super) fn input_hash<'a>(modules: impl Iterator<Item = (&'a str, Digest)>) -> Digest {
+    Digest::of_json(&modules.collect::<BTreeMap<_, _>>())
+}

@@ -1,0 +1,319 @@
+//! The level below syntax: comments, strings and nesting, by tlapm's own rules.
+//!
+//! tree-sitter, SANY and tlapm disagree about some comments. Submitted text loses its comments
+//! here, so that none of them gets the chance.
+
+use std::ops::Range;
+
+use super::line_of;
+
+pub const MAX_LINE_BYTES: usize = 20_000;
+pub const MAX_BRACKET_DEPTH: usize = 200;
+/// With [`MAX_PROOF_DEPTH`], keeps the parser's scanner inside its fixed 1 KiB of state.
+pub const MAX_LIST_DEPTH: usize = 200;
+pub const MAX_PROOF_DEPTH: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Piece {
+    Code,
+    Comment,
+    String,
+    /// A comment or a string that the text ends in, or a string that its line ends in.
+    Unclosed,
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = (Piece, Range<usize>)> {
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let start = at;
+        let rest = &bytes[at..];
+        let (piece, length) = match rest {
+            [] => return None,
+            [b'\\', b'*', ..] => (Piece::Comment, line_length(rest)),
+            [b'(', b'*', ..] => block_comment(rest),
+            [b'"', ..] => string(rest),
+            _ => (Piece::Code, code_length(rest)),
+        };
+        at += length;
+        Some((piece, start..at))
+    })
+}
+
+fn line_length(rest: &[u8]) -> usize {
+    rest.iter().position(|byte| *byte == b'\n').unwrap_or(rest.len())
+}
+
+fn code_length(rest: &[u8]) -> usize {
+    let mut at = 0;
+    loop {
+        match &rest[at..] {
+            [] | [b'"', ..] | [b'\\' | b'(', b'*', ..] => return at,
+            // The backslash of a conjunction does not open a comment.
+            [b'/', b'\\', ..] => at += 2,
+            _ => at += 1,
+        }
+    }
+}
+
+fn block_comment(rest: &[u8]) -> (Piece, usize) {
+    let (mut depth, mut at) = (0, 0);
+    loop {
+        match &rest[at..] {
+            [] => return (Piece::Unclosed, at),
+            [b'(', b'*', ..] => (depth, at) = (depth + 1, at + 2),
+            [b'*', b')', ..] if depth == 1 => return (Piece::Comment, at + 2),
+            [b'*', b')', ..] => (depth, at) = (depth - 1, at + 2),
+            _ => at += 1,
+        }
+    }
+}
+
+fn string(rest: &[u8]) -> (Piece, usize) {
+    let mut at = 1;
+    loop {
+        match &rest[at..] {
+            [] | [b'\n', ..] => return (Piece::Unclosed, at),
+            [b'"', ..] => return (Piece::String, at + 1),
+            [b'\\', b'"' | b'\\', ..] => at += 2,
+            _ => at += 1,
+        }
+    }
+}
+
+fn push_spaces(out: &mut String, text: &str) {
+    out.extend(text.chars().map(|c| if c == '\n' { c } else { ' ' }));
+}
+
+/// Why a piece of submitted text is not handed to a parser.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Flaw {
+    /// Holds the whole comment.
+    Pragma(String),
+    Unclosed,
+    Character(char),
+    ModuleBoundary,
+    LineTooLong,
+    TooDeep,
+}
+
+/// `region` with its comments turned into spaces, or its first flaw and that flaw's line.
+pub fn plain_code(region: &str) -> Result<String, (Flaw, usize)> {
+    let mut code = String::with_capacity(region.len());
+    let mut outside_strings = String::with_capacity(region.len());
+    for (piece, range) in pieces(region) {
+        let text = &region[range.clone()];
+        let flaw_at = |flaw, offset: usize| Err((flaw, line_of(region, range.start + offset)));
+        if text.starts_with("(*{") {
+            return flaw_at(Flaw::Pragma(text.to_owned()), 0);
+        }
+        match piece {
+            Piece::Unclosed => return flaw_at(Flaw::Unclosed, 0),
+            Piece::Comment => {
+                push_spaces(&mut code, text);
+                push_spaces(&mut outside_strings, text);
+            }
+            Piece::String => {
+                code.push_str(text);
+                push_spaces(&mut outside_strings, text);
+            }
+            Piece::Code => {
+                code.push_str(text);
+                outside_strings.push_str(text);
+            }
+        }
+    }
+    let code: String = code.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    let mut nesting = Nesting::default();
+    for (index, (line, bare)) in code.lines().zip(outside_strings.lines()).enumerate() {
+        let flaw = if let Some(odd) = line.chars().find(|c| !matches!(c, ' '..='~')) {
+            Flaw::Character(odd)
+        } else if line.len() > MAX_LINE_BYTES {
+            Flaw::LineTooLong
+        } else if bare.contains("====") {
+            Flaw::ModuleBoundary
+        } else if !nesting.admits(bare) {
+            Flaw::TooDeep
+        } else {
+            continue;
+        };
+        return Err((flaw, index + 1));
+    }
+    match module_start(&outside_strings) {
+        Some(at) => Err((Flaw::ModuleBoundary, line_of(&outside_strings, at))),
+        None => Ok(code),
+    }
+}
+
+/// Upper bounds on the depths that a parser would reach.
+#[derive(Default)]
+struct Nesting {
+    brackets: usize,
+    bullet_columns: Vec<usize>,
+    /// Every level number seen, and one entry for each relative level still open.
+    levels: Vec<Option<u64>>,
+    after_proof_keyword: bool,
+}
+
+impl Nesting {
+    fn admits(&mut self, line: &str) -> bool {
+        let Some(indent) = line.find(|c| c != ' ') else { return true };
+        self.bullet_columns.retain(|column| *column < indent);
+        for at in indent..line.len() {
+            match &line.as_bytes()[at..] {
+                [b'(' | b'[' | b'{', ..] => self.brackets += 1,
+                [b')' | b']' | b'}', ..] => self.brackets = self.brackets.saturating_sub(1),
+                [b'/', b'\\', ..] | [b'\\', b'/', ..] => self.bullet_columns.push(at),
+                [b'P', b'R', b'O', b'O', b'F', ..] => self.after_proof_keyword = true,
+                [b'<', ..] => self.step(&line[at + 1..]),
+                [b'Q', b'E', b'D', ..] if is_whole_word(line, at..at + 3) => self.close_relative_level(),
+                _ => {}
+            }
+            if self.brackets > MAX_BRACKET_DEPTH || self.bullet_columns.len() > MAX_LIST_DEPTH || self.levels.len() > MAX_PROOF_DEPTH {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn step(&mut self, rest: &str) {
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        if digits > 0 && rest[digits..].starts_with('>') && !rest[digits..].starts_with(">>") {
+            let level = Some(rest[..digits].parse().unwrap_or(u64::MAX));
+            if !self.levels.contains(&level) {
+                self.levels.push(level);
+            }
+            self.after_proof_keyword = false;
+        } else if rest.starts_with("+>") || (rest.starts_with("*>") && std::mem::take(&mut self.after_proof_keyword)) {
+            self.levels.push(None);
+        }
+    }
+
+    fn close_relative_level(&mut self) {
+        if self.levels.last() == Some(&None) {
+            self.levels.pop();
+        }
+    }
+}
+
+fn is_word_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+fn is_whole_word(text: &str, range: Range<usize>) -> bool {
+    !text[..range.start].ends_with(is_word_character) && !text[range.end..].starts_with(is_word_character)
+}
+
+fn word_positions<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
+    text.match_indices(word).map(|(at, _)| at).filter(|at| is_whole_word(text, *at..at + word.len()))
+}
+
+fn first_word(text: &str) -> &str {
+    text.trim_start().split(|c| !is_word_character(c)).next().unwrap_or_default()
+}
+
+/// Where the keyword of the first `---- MODULE` is.
+fn module_start(text: &str) -> Option<usize> {
+    text.match_indices("MODULE").map(|(at, _)| at).find(|at| text[..*at].trim_end().ends_with("----"))
+}
+
+/// A module's name and imports. Found without parsing, so a whole suite can be read at start-up.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Header {
+    pub name: String,
+    pub imports: Vec<String>,
+}
+
+impl Header {
+    pub fn read(text: &str) -> Option<Self> {
+        let body = &text[module_start(text)? + "MODULE".len()..];
+        let mut code: String = pieces(body).flat_map(|(piece, range)| [if piece == Piece::Code { &body[range] } else { "" }, " "]).collect();
+        let mut inner_modules = Vec::new();
+        let mut from = 0;
+        while let Some(end) = code[from..].find("====").map(|at| from + at) {
+            let Some(inner) = module_start(&code[from..end]) else {
+                code.truncate(end);
+                break;
+            };
+            inner_modules.push(first_word(&code[from + inner + "MODULE".len()..]).to_owned());
+            from = end + code[end..].bytes().take_while(|byte| *byte == b'=').count();
+        }
+        let mut imports = Vec::new();
+        for at in word_positions(&code, "EXTENDS") {
+            for item in code[at + "EXTENDS".len()..].split(',') {
+                imports.push(first_word(item).to_owned());
+                if item.trim() != first_word(item) {
+                    break;
+                }
+            }
+        }
+        imports.extend(word_positions(&code, "INSTANCE").map(|at| first_word(&code[at + "INSTANCE".len()..]).to_owned()));
+        imports.retain(|name| !inner_modules.contains(name));
+        Some(Self { name: first_word(&code).to_owned(), imports })
+    }
+}
+
+/// `module` with its comments, and the text before its first line, turned into spaces. Pragmas stay.
+pub fn without_comments(module: &str) -> String {
+    let start = module_start(module).map_or(0, |at| module[..at].rfind('\n').map_or(0, |end| end + 1));
+    let is_remark = |piece, range: &Range<usize>| piece == Piece::Comment && !module[start + range.start..].starts_with("(*{");
+    let remarks = pieces(&module[start..]).filter(|(piece, range)| is_remark(*piece, range));
+    super::blank(module, remarks.map(|(_, range)| start + range.start..start + range.end).chain(std::iter::once(0..start)))
+}
+
+/// The string literals of `text`, without their quotes.
+pub fn strings(text: &str) -> impl Iterator<Item = &str> {
+    pieces(text).filter(|(piece, _)| *piece == Piece::String).map(|(_, range)| &text[range.start + 1..range.end - 1])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn comments_become_spaces_and_keep_columns() {
+        assert_eq!(plain_code("a (* é (* b *) OMITTED *) c \\* d\t\n\"(*\"").unwrap(), format!("a{}c\n\"(*\"\n", " ".repeat(25)));
+    }
+
+    #[test]
+    fn flaws_name_their_line() {
+        let cases = [
+            ("x\n(*{_}*) BY y", Flaw::Pragma("(*{_}*)".into())),
+            ("x\n(* (* *)", Flaw::Unclosed),
+            ("x\n\"open\nshut\"", Flaw::Unclosed),
+            ("x\n\ty", Flaw::Character('\t')),
+            ("x\na ∧ b", Flaw::Character('∧')),
+            ("x\ny ====", Flaw::ModuleBoundary),
+            ("----(* *)\nMODULE M ----", Flaw::ModuleBoundary),
+            (&format!("x\n{}", "(".repeat(201)), Flaw::TooDeep),
+            (&format!("x\n{}", "/\\ ".repeat(201)), Flaw::TooDeep),
+            (&format!("x\n{}", "<+> a ".repeat(65)), Flaw::TooDeep),
+        ];
+        for (text, flaw) in cases {
+            assert_eq!(plain_code(text), Err((flaw, 2)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_header_ignores_comments_inner_modules_and_trailing_text() {
+        let text = "EXTENDS No\n-- ---- MODULE M ----\nEXTENDS A,\n B (* , C *)\nx == {1, y}\n\
+                    ---- MODULE Inner ----\n====\nI == INSTANCE Inner\nINSTANCE D\n====\nINSTANCE E";
+        assert_eq!(Header::read(text), Some(Header { name: "M".into(), imports: vec!["A".into(), "B".into(), "D".into()] }));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn plain_code_is_ascii_keeps_lines_and_is_a_fixed_point(text in r#"(\(\*|\*\)|\\\*|/\\|["\\{}a<1>= \n\té])*"#) {
+            let _ = Header::read(&format!("---- MODULE M ----{text}"));
+            if let Ok(code) = plain_code(&text) {
+                prop_assert!(code.is_ascii());
+                prop_assert_eq!(code.lines().count(), text.lines().count());
+                prop_assert_eq!(plain_code(&code), Ok(code));
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What each top-level unit of a module defines and uses.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::lexical::Header;
+use super::syntax::{Module, Node, SyntaxError, child, children, descendants};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UnitKind {
+    Extends,
+    /// `CONSTANT` or `VARIABLE`.
+    Declaration,
+    Recursive,
+    Definition,
+    /// `INSTANCE`, with or without a name.
+    Instance,
+    Assumption,
+    Theorem,
+    UseOrHide,
+    /// A separator, an inner module or the closing line.
+    Other,
+}
+
+#[derive(Debug, Clone)]
+pub struct Unit {
+    pub kind: UnitKind,
+    /// Up to the next unit, so that a trailing pragma shares its definition's fate.
+    pub extent: Range<usize>,
+    pub range: Range<usize>,
+    /// The identifiers that it introduces. Empty for an operator that is a symbol.
+    pub names: Vec<String>,
+    /// The identifiers that it mentions outside its proof.
+    pub uses: BTreeSet<String>,
+    pub imports: Vec<String>,
+    pub proof: Option<Range<usize>>,
+    pub proof_uses: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Outline {
+    pub name: String,
+    pub text: String,
+    pub units: Vec<Unit>,
+}
+
+/// Finds a module by name. Built-in and unknown modules give `None`.
+pub type Resolver<'a> = &'a dyn Fn(&str) -> Option<Arc<Outline>>;
+
+impl Outline {
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        Ok(Self::of(&Module::parse(text)?))
+    }
+
+    pub fn of(module: &Module) -> Self {
+        let mut units: Vec<Unit> = module.units().map(|node| Unit::of(module, node)).collect();
+        for index in 1..units.len() {
+            units[index - 1].extent.end = units[index].range.start;
+        }
+        let name = Header::read(module.text()).unwrap_or_default().name;
+        Self { name, text: module.text().to_owned(), units }
+    }
+
+    /// The modules that this one reaches, each once and after those that it imports.
+    pub fn dependencies(&self, resolve: Resolver) -> Vec<Arc<Outline>> {
+        fn visit(outline: &Outline, resolve: Resolver, seen: &mut HashSet<String>, found: &mut Vec<Arc<Outline>>) {
+            for name in outline.units.iter().flat_map(|unit| &unit.imports) {
+                if let Some(imported) = seen.insert(name.clone()).then(|| resolve(name)).flatten() {
+                    visit(&imported, resolve, seen, found);
+                    found.push(imported);
+                }
+            }
+        }
+        let mut found = Vec::new();
+        visit(self, resolve, &mut HashSet::from([self.name.clone()]), &mut found);
+        found
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.units.iter().flat_map(|unit| &unit.names)
+    }
+}
+
+impl Unit {
+    fn of(module: &Module, outer: Node) -> Self {
+        let node = without_local(outer);
+        let kind = match node.kind() {
+            "extends" => UnitKind::Extends,
+            "constant_declaration" | "variable_declaration" => UnitKind::Declaration,
+            "recursive_declaration" => UnitKind::Recursive,
+            "operator_definition" | "function_definition" => UnitKind::Definition,
+            "module_definition" | "instance" => UnitKind::Instance,
+            "assumption" => UnitKind::Assumption,
+            "theorem" => UnitKind::Theorem,
+            "use_or_hide" => UnitKind::UseOrHide,
+            _ => UnitKind::Other,
+        };
+        let named: Vec<Node> = match kind {
+            UnitKind::Declaration | UnitKind::Recursive => {
+                children(node).map(|item| item.child_by_field_name("name").unwrap_or(item)).collect()
+            }
+            UnitKind::Other => Vec::new(),
+            _ => node.child_by_field_name("name").into_iter().collect(),
+        };
+        let text = |node: Node| module.text_of(node).to_owned();
+        let proof = node.child_by_field_name("proof").map(|proof| proof.byte_range());
+        let (mut uses, mut proof_uses, mut imports) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for inner in descendants(node) {
+            match inner.kind() {
+                "identifier_ref" if proof.as_ref().is_some_and(|proof| proof.contains(&inner.start_byte())) => {
+                    proof_uses.insert(text(inner));
+                }
+                "identifier_ref" => drop(uses.insert(text(inner))),
+                "extends" => imports.extend(children(inner).map(text)),
+                "instance" => imports.extend(child(inner, "identifier_ref").map(text)),
+                _ => {}
+            }
+        }
+        let names = named.into_iter().filter(|name| name.kind() == "identifier").map(text).collect();
+        Self { kind, extent: outer.byte_range(), range: outer.byte_range(), names, uses, imports, proof, proof_uses }
+    }
+}
+
+/// The definition under a `LOCAL`, or `node` itself.
+pub fn without_local(node: Node<'_>) -> Node<'_> {
+    if node.kind() == "local_definition" { children(node).next().unwrap_or(node) } else { node }
+}

@@ -1,0 +1,211 @@
+//! A task as fixed text with holes, and where a submission has filled them.
+
+use std::ops::Range;
+
+use super::syntax::{Module, line};
+
+pub const BEGIN_HELPERS: &str = "\\* BEGIN AGENT HELPERS";
+pub const END_HELPERS: &str = "\\* END AGENT HELPERS";
+pub const BEGIN_PROOF: &str = "\\* BEGIN AGENT PROOF";
+pub const END_PROOF: &str = "\\* END AGENT PROOF";
+pub const PLACEHOLDER: &str = "PROOF OBVIOUS";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hole {
+    Helpers,
+    /// In a task with several theorems, each proof's markers carry that theorem's id.
+    Proof(Option<String>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Template {
+    /// One more than there are holes. Markers belong to the fixed text.
+    fixed: Vec<String>,
+    pub holes: Vec<Hole>,
+    pub marked: bool,
+}
+
+/// The first place where a submission departs from the fixed text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Departure {
+    pub line: usize,
+    pub expected: String,
+}
+
+impl Template {
+    /// `with_helpers` gives a task with no markers a hole above its theorem.
+    pub fn parse(text: &str, with_helpers: bool) -> Result<Self, String> {
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        let marked = lines.iter().any(|line| line.starts_with(BEGIN_PROOF));
+        let holes = if marked { marked_holes(&lines)? } else { unmarked_holes(text, &lines, with_helpers)? };
+        let mut fixed = Vec::new();
+        let mut from = 0;
+        for (_, range) in &holes {
+            fixed.push(lines[from..range.start].concat());
+            from = range.end;
+        }
+        fixed.push(lines[from..].concat());
+        Ok(Self { fixed, holes: holes.into_iter().map(|(hole, _)| hole).collect(), marked })
+    }
+
+    /// The task with one body in each hole.
+    pub fn fill(&self, bodies: &[impl AsRef<str>]) -> String {
+        let mut text = self.fixed[0].clone();
+        for (body, after) in bodies.iter().zip(&self.fixed[1..]) {
+            text.extend(body.as_ref().lines().flat_map(|line| [line, "\n"]));
+            text.push_str(after);
+        }
+        text
+    }
+
+    /// The bytes of `submission` that fill each hole.
+    /// Blank lines, trailing spaces and the length of the closing line are not part of the fixed text.
+    pub fn locate(&self, submission: &str) -> Result<Vec<Range<usize>>, Departure> {
+        let lines = significant_lines(submission);
+        let mut holes = Vec::new();
+        let mut next = 0;
+        for (index, chunk) in self.fixed.iter().enumerate() {
+            let wanted = significant_lines(chunk);
+            let start = match index {
+                0 => 0,
+                _ if index == self.holes.len() => lines.len().saturating_sub(wanted.len()).max(next),
+                _ => best_match(&lines, next, &wanted),
+            };
+            let matched = matching_prefix(&lines[start..], &wanted);
+            if let Some(missing) = wanted.get(matched) {
+                let found = lines.get(start + matched).or(lines.last());
+                return Err(Departure { line: found.map_or(1, |line| line.number), expected: missing.text.to_owned() });
+            }
+            if index > 0 {
+                holes.push(lines[next - 1].range.end..lines.get(start).map_or(submission.len(), |line| line.range.start));
+            }
+            next = start + matched;
+        }
+        Ok(holes)
+    }
+
+    /// The bodies between the markers of `answer`, whatever it did to the text around them.
+    pub fn marked_bodies(&self, answer: &str) -> Option<Vec<String>> {
+        let lines: Vec<&str> = answer.split_inclusive('\n').collect();
+        let found = marked_holes(&lines).ok()?;
+        let same_holes = found.iter().map(|(hole, _)| hole).eq(&self.holes);
+        same_holes.then(|| found.into_iter().map(|(_, range)| lines[range].concat()).collect())
+    }
+}
+
+struct Line<'a> {
+    number: usize,
+    range: Range<usize>,
+    text: &'a str,
+}
+
+fn significant_lines(text: &str) -> Vec<Line<'_>> {
+    let mut end = 0;
+    let lines = text.split_inclusive('\n').enumerate().map(|(index, line)| {
+        end += line.len();
+        let content = line.trim_end();
+        let closes_module = content.len() >= 4 && content.bytes().all(|byte| byte == b'=');
+        Line { number: index + 1, range: end - line.len()..end, text: if closes_module { "====" } else { content } }
+    });
+    lines.filter(|line| !line.text.is_empty()).collect()
+}
+
+fn matching_prefix(lines: &[Line], wanted: &[Line]) -> usize {
+    lines.iter().zip(wanted).take_while(|(line, wanted)| line.text == wanted.text).count()
+}
+
+/// The first place from `from` on that matches the most of `wanted`.
+fn best_match(lines: &[Line], from: usize, wanted: &[Line]) -> usize {
+    (from..=lines.len()).rev().max_by_key(|start| matching_prefix(&lines[*start..], wanted)).unwrap_or(from)
+}
+
+fn marked_holes(lines: &[&str]) -> Result<Vec<(Hole, Range<usize>)>, String> {
+    let is_marker = |line: &str| [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker));
+    let mut markers = lines.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| is_marker(line));
+    let mut holes: Vec<(Hole, Range<usize>)> = Vec::new();
+    while let Some((begin, opening)) = markers.next() {
+        let (hole, closing) = match opening.strip_prefix(BEGIN_PROOF) {
+            Some(id) => (Hole::Proof(id.strip_prefix(' ').map(str::to_owned)), format!("{END_PROOF}{id}")),
+            None if opening == BEGIN_HELPERS && holes.is_empty() => (Hole::Helpers, END_HELPERS.to_owned()),
+            None => return Err(format!("the marker on line {} is out of order", begin + 1)),
+        };
+        if holes.iter().any(|(earlier, _)| *earlier == hole) {
+            return Err(format!("the marker on line {} appears twice", begin + 1));
+        }
+        match markers.next() {
+            Some((end, marker)) if marker == closing => holes.push((hole, begin + 1..end)),
+            _ => return Err(format!("the marker on line {} is not followed by `{closing}`", begin + 1)),
+        }
+    }
+    Ok(holes)
+}
+
+/// The lines, counted from 0, that say `PROOF OBVIOUS` and nothing else.
+pub fn placeholder_lines(text: &str) -> Vec<usize> {
+    text.lines().enumerate().filter(|(_, line)| line.trim() == PLACEHOLDER).map(|(index, _)| index).collect()
+}
+
+fn unmarked_holes(text: &str, lines: &[&str], with_helpers: bool) -> Result<Vec<(Hole, Range<usize>)>, String> {
+    let [proof] = placeholder_lines(text)[..] else {
+        return Err(format!("it has neither markers nor exactly one `{PLACEHOLDER}` line"));
+    };
+    if lines[..proof].iter().all(|line| line.trim().is_empty()) {
+        return Err(format!("nothing stands above its `{PLACEHOLDER}` line"));
+    }
+    let mut holes = vec![(Hole::Proof(None), proof..proof + 1)];
+    if with_helpers {
+        let module = Module::parse(text).map_err(|error| error.to_string())?;
+        let theorem = module.units().map(|unit| line(unit) - 1).take_while(|start| *start < proof).last();
+        let start = theorem.ok_or("it has no theorem")?;
+        holes.insert(0, (Hole::Helpers, start..start));
+    }
+    Ok(holes)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const MARKED: &str = "---- MODULE T ----\n\n\\* BEGIN AGENT HELPERS\n\\* END AGENT HELPERS\nTHEOREM TRUE \n\
+                          \\* BEGIN AGENT PROOF\nPROOF OBVIOUS\n\\* END AGENT PROOF\n======\n";
+    const UNMARKED: &str = "---- MODULE T ----\nA == 1\nTHEOREM\n  TRUE\nPROOF OBVIOUS\n======";
+
+    #[test]
+    fn a_changed_statement_is_named() {
+        let template = Template::parse(MARKED, true).unwrap();
+        let departure = template.locate(&MARKED.replace("TRUE", "FALSE")).unwrap_err();
+        assert_eq!(departure, Departure { line: 5, expected: "THEOREM TRUE".into() });
+    }
+
+    #[test]
+    fn layout_outside_the_holes_is_free() {
+        let template = Template::parse(MARKED, true).unwrap();
+        let saved = MARKED.replace("TRUE ", "TRUE").replace("\n\n", "\n").replace("======\n", "====");
+        assert_eq!(&saved[template.locate(&saved).unwrap()[1].clone()], "PROOF OBVIOUS\n");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn locating_undoes_filling(helpers in "([a-z =]{0,9}\n){0,4}", proof in "([a-z <1>]{0,9}\n){0,4}") {
+            for task in [MARKED, UNMARKED] {
+                let template = Template::parse(task, true).unwrap();
+                let filled = template.fill(&[&helpers, &proof]);
+                let bodies: Vec<&str> = template.locate(&filled).unwrap().into_iter().map(|hole| &filled[hole]).collect();
+                prop_assert_eq!(bodies, [&helpers, &proof]);
+            }
+        }
+
+        #[test]
+        fn any_edit_outside_the_holes_is_seen(at in 0..MARKED.len(), inserted in "[a-z(*]") {
+            let template = Template::parse(MARKED, true).unwrap();
+            let edited = format!("{}{inserted}{}", &MARKED[..at], &MARKED[at..]);
+            if let Ok(holes) = template.locate(&edited) {
+                prop_assert!(holes.iter().any(|hole| hole.contains(&at)));
+            }
+        }
+    }
+}

@@ -8,6 +8,22 @@ pub mod sandbox;
 
 pub mod suite;
 
+pub mod toolchain;
+
+pub mod gateway;
+
+pub mod check;
+
+pub mod agent;
+
+pub mod run;
+
+pub mod bundle;
+
+pub mod report;
+
+pub mod cli;
+
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

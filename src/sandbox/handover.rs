@@ -58,7 +58,9 @@ impl Supervisor {
         match i64::from(request.data.nr) {
             libc::SYS_connect => {
                 let address = read_address(request)?;
-                let is_listening = |(port, server): &(u16, OwnedFd)| *port == address.port() && getsockopt(server, sockopt::AcceptConn) == Ok(true);
+                let is_listening = |(port, server): &(u16, OwnedFd)| {
+                    *port == address.port() && getsockopt(server, sockopt::AcceptConn) == Ok(true)
+                };
                 let is_ours = self.gateway_port == Some(address.port()) || self.own_ports.iter().any(is_listening);
                 if *address.ip() != Ipv4Addr::LOCALHOST || !is_ours {
                     return Err(Errno::ECONNREFUSED);
@@ -74,7 +76,9 @@ impl Supervisor {
                 self.own_ports.push((own_port(&socket)?, socket));
                 Ok(())
             }
-            libc::SYS_listen if self.own_ports.iter().any(|(port, _)| own_port(&socket) == Ok(*port)) => listen(&socket, Backlog::MAXCONN),
+            libc::SYS_listen if self.own_ports.iter().any(|(port, _)| own_port(&socket) == Ok(*port)) => {
+                listen(&socket, Backlog::MAXCONN)
+            }
             _ => Err(Errno::EACCES),
         }
     }
@@ -93,10 +97,16 @@ fn read_address(request: &libc::seccomp_notif) -> nix::Result<SocketAddrV4> {
 /// A copy of descriptor `number` of the process that `thread` belongs to.
 fn borrow_descriptor(thread: u32, number: u64) -> nix::Result<OwnedFd> {
     let status = fs::read_to_string(format!("/proc/{thread}/status")).map_err(|_| Errno::ESRCH)?;
-    let process: i32 = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()).ok_or(Errno::ESRCH)?;
+    let process: i32 =
+        status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()).ok_or(Errno::ESRCH)?;
     // SAFETY: both calls take only numbers, and each returns a new descriptor or an error.
     unsafe {
         let process = OwnedFd::from_raw_fd(Errno::result(libc::syscall(libc::SYS_pidfd_open, process, 0))? as i32);
-        Ok(OwnedFd::from_raw_fd(Errno::result(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number as i32, 0))? as i32))
+        Ok(OwnedFd::from_raw_fd(Errno::result(libc::syscall(
+            libc::SYS_pidfd_getfd,
+            process.as_raw_fd(),
+            number as i32,
+            0,
+        ))? as i32))
     }
 }

@@ -8,7 +8,10 @@ use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, 
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
-use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule, sock_filter};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
+};
 
 use super::{Isolation, Limits, handover, host, mounts};
 
@@ -18,11 +21,43 @@ type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 const DENIED: &[i64] = {
     use libc::*;
     &[
-        SYS_acct, SYS_add_key, SYS_bpf, SYS_chroot, SYS_delete_module, SYS_finit_module, SYS_fsconfig, SYS_fsmount, SYS_fsopen, SYS_fspick,
-        SYS_init_module, SYS_io_uring_enter, SYS_io_uring_register, SYS_io_uring_setup, SYS_kexec_load, SYS_keyctl, SYS_mount,
-        SYS_mount_setattr, SYS_move_mount, SYS_open_by_handle_at, SYS_open_tree, SYS_perf_event_open, SYS_pidfd_getfd, SYS_pivot_root,
-        SYS_process_vm_readv, SYS_process_vm_writev, SYS_ptrace, SYS_quotactl, SYS_reboot, SYS_request_key, SYS_setns, SYS_swapoff,
-        SYS_swapon, SYS_syslog, SYS_umount2, SYS_unshare, SYS_userfaultfd,
+        SYS_acct,
+        SYS_add_key,
+        SYS_bpf,
+        SYS_chroot,
+        SYS_delete_module,
+        SYS_finit_module,
+        SYS_fsconfig,
+        SYS_fsmount,
+        SYS_fsopen,
+        SYS_fspick,
+        SYS_init_module,
+        SYS_io_uring_enter,
+        SYS_io_uring_register,
+        SYS_io_uring_setup,
+        SYS_kexec_load,
+        SYS_keyctl,
+        SYS_mount,
+        SYS_mount_setattr,
+        SYS_move_mount,
+        SYS_open_by_handle_at,
+        SYS_open_tree,
+        SYS_perf_event_open,
+        SYS_pidfd_getfd,
+        SYS_pivot_root,
+        SYS_process_vm_readv,
+        SYS_process_vm_writev,
+        SYS_ptrace,
+        SYS_quotactl,
+        SYS_reboot,
+        SYS_request_key,
+        SYS_setns,
+        SYS_swapoff,
+        SYS_swapon,
+        SYS_syslog,
+        SYS_umount2,
+        SYS_unshare,
+        SYS_userfaultfd,
     ]
 };
 
@@ -96,25 +131,36 @@ fn has_flag(index: u8, flag: i32) -> Result<Vec<SeccompRule>> {
 }
 
 fn is_none_of(index: u8, values: &[i32]) -> Result<SeccompRule> {
-    Ok(SeccompRule::new(values.iter().map(|value| argument(index, SeccompCmpOp::Ne, (*value).into())).collect::<Result<_>>()?)?)
+    Ok(SeccompRule::new(
+        values.iter().map(|value| argument(index, SeccompCmpOp::Ne, (*value).into())).collect::<Result<_>>()?,
+    )?)
 }
 
 fn denied_calls() -> Result<Rules> {
     let mut rules: Rules = DENIED.iter().map(|call| (*call, Vec::new())).collect();
     rules.insert(libc::SYS_clone, has_flag(0, libc::CLONE_NEWUSER)?);
-    let typing_into_the_terminal = [libc::TIOCSTI, libc::TIOCLINUX].map(|request| Ok(SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request as i64)?])?));
+    let typing_into_the_terminal = [libc::TIOCSTI, libc::TIOCLINUX]
+        .map(|request| Ok(SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request as i64)?])?));
     rules.insert(libc::SYS_ioctl, typing_into_the_terminal.into_iter().collect::<Result<_>>()?);
     // Other families, such as AF_VSOCK, ignore network namespaces.
-    rules.insert(libc::SYS_socket, vec![is_none_of(0, &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])?]);
+    rules.insert(
+        libc::SYS_socket,
+        vec![is_none_of(0, &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])?],
+    );
     Ok(rules)
 }
 
 /// On the host's network, whatever can name an address without `connect` or `bind` is denied outright.
 fn unsupervisable_calls() -> Result<Rules> {
     let kind_is = |kind: i32| Ok(SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind.into())?])?);
-    let connectionless = || [libc::SOCK_DGRAM, libc::SOCK_RAW, libc::SOCK_RDM].into_iter().map(kind_is).collect::<Result<Vec<_>>>();
+    let connectionless =
+        || [libc::SOCK_DGRAM, libc::SOCK_RAW, libc::SOCK_RDM].into_iter().map(kind_is).collect::<Result<Vec<_>>>();
     let mut sockets = connectionless()?;
-    sockets.extend([is_none_of(0, &[libc::AF_UNIX, libc::AF_INET])?, is_none_of(2, &[0, libc::IPPROTO_TCP])?, kind_is(libc::SOCK_SEQPACKET)?]);
+    sockets.extend([
+        is_none_of(0, &[libc::AF_UNIX, libc::AF_INET])?,
+        is_none_of(2, &[0, libc::IPPROTO_TCP])?,
+        kind_is(libc::SOCK_SEQPACKET)?,
+    ]);
     let mut pairs = connectionless()?;
     pairs.push(is_none_of(0, &[libc::AF_UNIX])?);
     Ok(Rules::from([
@@ -146,12 +192,15 @@ fn outdated_interfaces() -> BpfProgram {
 
 fn notify_supervisor() -> Result<OwnedFd> {
     // seccompiler has no action for notifications, so another is compiled and then swapped.
-    let mut program = compile(handover::SUPERVISED.iter().map(|call| (*call, Vec::new())).collect(), SeccompAction::Trace(0))?;
+    let mut program =
+        compile(handover::SUPERVISED.iter().map(|call| (*call, Vec::new())).collect(), SeccompAction::Trace(0))?;
     let returns = program.iter_mut().filter(|step| u32::from(step.code) == libc::BPF_RET | libc::BPF_K);
     returns.filter(|step| step.k == libc::SECCOMP_RET_TRACE).for_each(|step| step.k = libc::SECCOMP_RET_USER_NOTIF);
     let header = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };
     // SAFETY: `header` describes `program`, which outlives the call and is laid out as the kernel's sock_filter.
-    let fd = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER, &header) };
+    let fd = unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER, &header)
+    };
     let fd = Errno::result(fd).context("cannot supervise the network with seccomp")?;
     // SAFETY: the call has just made this descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })

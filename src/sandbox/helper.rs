@@ -31,7 +31,8 @@ pub fn helper_main() -> Result<()> {
 }
 
 fn run(control: &UnixStream) -> Result<()> {
-    let signals: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect();
+    let signals: SigSet =
+        [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect();
     signals.thread_block()?;
     // SAFETY: the default action runs no code of ours. An inherited "ignore" would hide our children's exits.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
@@ -61,7 +62,12 @@ fn run(control: &UnixStream) -> Result<()> {
     let mut handed = vec![OwnedFd::from(volume.try_clone()?)];
     if plan.isolation == Isolation::Namespaces {
         raise_loopback().context("cannot bring up the loopback interface")?;
-        handed.extend(plan.gateway_port.map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port))).transpose()?.map(OwnedFd::from));
+        handed.extend(
+            plan.gateway_port
+                .map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
+                .transpose()?
+                .map(OwnedFd::from),
+        );
     }
     // The command shares our user id. This keeps it out of our memory and descriptors.
     nix::sys::prctl::set_dumpable(false)?;
@@ -82,7 +88,11 @@ fn enter_namespaces(isolation: Isolation) -> Result<()> {
         | CloneFlags::CLONE_NEWCGROUP;
     flags.set(CloneFlags::CLONE_NEWNET, isolation == Isolation::Namespaces);
     unshare(flags).context("cannot create namespaces")?;
-    let maps = [("setgroups", "deny".to_owned()), ("uid_map", format!("{USER_ID} {uid} 1")), ("gid_map", format!("{USER_ID} {gid} 1"))];
+    let maps = [
+        ("setgroups", "deny".to_owned()),
+        ("uid_map", format!("{USER_ID} {uid} 1")),
+        ("gid_map", format!("{USER_ID} {gid} 1")),
+    ];
     for (file, content) in maps {
         fs::write(Path::new("/proc/self").join(file), content).with_context(|| format!("cannot write {file}"))?;
     }
@@ -103,7 +113,8 @@ fn raise_loopback() -> Result<()> {
 }
 
 fn start_command(plan: &Plan, streams: Vec<OwnedFd>) -> Result<(Pid, Option<Supervisor>)> {
-    let [input, output, errors] = <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("the runner sent no streams"))?;
+    let [input, output, errors] =
+        <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("the runner sent no streams"))?;
     let program = plan.spec.argv.first().context("there is no command")?;
     let mut command = Command::new(program);
     command.args(&plan.spec.argv[1..]).env_clear().envs(plan.spec.env.iter().cloned());

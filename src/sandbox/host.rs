@@ -18,7 +18,10 @@ pub fn best_isolation() -> Result<Isolation> {
     let Err(error) = probe(Isolation::Namespaces) else { return Ok(Isolation::Namespaces) };
     if probe(Isolation::SupervisedNetwork).is_ok() {
         if !kernel_is_at_least(5, 6) {
-            bail!("this machine allows no network namespace, and supervising the network instead needs Linux 5.6. {}", ask_for("user.max_net_namespaces=15000"));
+            bail!(
+                "this machine allows no network namespace, and supervising the network instead needs Linux 5.6. {}",
+                ask_for("user.max_net_namespaces=15000")
+            );
         }
         return Ok(Isolation::SupervisedNetwork);
     }
@@ -31,7 +34,12 @@ fn probe(isolation: Isolation) -> Result<()> {
     spec.argv = sandbox.bring_own_program(&mut spec)?;
     spec.argv.push(PROBE_COMMAND.into());
     let probed = sandbox.capture(spec, drop)?;
-    anyhow::ensure!(probed.exit.succeeded(), "its first command failed with status {}: {}", probed.exit.status, probed.output.trim());
+    anyhow::ensure!(
+        probed.exit.succeeded(),
+        "its first command failed with status {}: {}",
+        probed.exit.status,
+        probed.output.trim()
+    );
     Ok(())
 }
 
@@ -69,6 +77,10 @@ pub(super) fn kibibytes(table: &str, label: &str) -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
+pub fn free_memory() -> u64 {
+    kibibytes(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "MemAvailable:").unwrap_or(u64::MAX)
+}
+
 /// The least of the machine's memory, this process's cgroup limits and its Slurm allocation.
 pub fn usable_memory() -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
@@ -79,7 +91,9 @@ pub fn usable_memory() -> u64 {
             [_, "memory", path] => (format!("/sys/fs/cgroup/memory{path}"), "memory.limit_in_bytes"),
             _ => continue,
         };
-        limits.extend(Path::new(&folder).ancestors().filter_map(|group| read(&group.join(file)).trim().parse::<u64>().ok()));
+        limits.extend(
+            Path::new(&folder).ancestors().filter_map(|group| read(&group.join(file)).trim().parse::<u64>().ok()),
+        );
     }
     let number = |name| env_var(name).and_then(|value| value.parse::<u64>().ok()).filter(|number| *number > 0);
     let per_cpu = number("SLURM_MEM_PER_CPU").zip(number("SLURM_CPUS_ON_NODE")).map(|(memory, cpus)| memory * cpus);

@@ -40,7 +40,11 @@ impl Streams {
 
     /// The runner's own streams, with its terminal.
     pub fn inherited() -> io::Result<Self> {
-        let fds = [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
+        let fds = [
+            io::stdin().as_fd().try_clone_to_owned()?,
+            io::stdout().as_fd().try_clone_to_owned()?,
+            io::stderr().as_fd().try_clone_to_owned()?,
+        ];
         Ok(Self { fds, keep_terminal: true })
     }
 
@@ -74,7 +78,8 @@ impl Sandbox {
     pub fn open_gateway(&mut self) -> Result<u16> {
         let mut port = GATEWAY_PORT;
         if self.isolation != Isolation::Namespaces {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on the loopback interface")?;
+            let listener =
+                TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on the loopback interface")?;
             port = listener.local_addr()?.port();
             self.host_listener = Some(listener);
         }
@@ -87,7 +92,8 @@ impl Sandbox {
         let inside = |name: &std::ffi::OsStr| format!("{OWN_FOLDER}/{}", name.to_string_lossy());
         let program = inside("tlaps-bench".as_ref());
         spec.mounts.push(Mount::bind(&own.path, &program));
-        spec.mounts.extend(own.libraries.iter().map(|path| Mount::bind(path, inside(path.file_name().unwrap_or_default()))));
+        spec.mounts
+            .extend(own.libraries.iter().map(|path| Mount::bind(path, inside(path.file_name().unwrap_or_default()))));
         let mut words = Vec::new();
         if let Some(loader) = &own.loader {
             words = vec![self.path(&inside(loader)), "--library-path".into(), self.path(OWN_FOLDER)];
@@ -97,10 +103,19 @@ impl Sandbox {
     }
 
     pub fn spawn(self, mut spec: Spec, streams: Streams) -> Result<Process> {
-        let defaults = [("HOME", self.path(HOME)), ("TMPDIR", self.path("/tmp")), ("USER", "agent".into()), ("LANG", "C.UTF-8".into()), ("TZ", "UTC".into())];
+        let defaults = [
+            ("HOME", self.path(HOME)),
+            ("TMPDIR", self.path("/tmp")),
+            ("USER", "agent".into()),
+            ("LANG", "C.UTF-8".into()),
+            ("TZ", "UTC".into()),
+        ];
         spec.env.splice(0..0, defaults.map(|(name, value)| (name.to_owned(), value)));
         spec.seeds.extend([
-            Seed::new("/etc/passwd", format!("agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")),
+            Seed::new(
+                "/etc/passwd",
+                format!("agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+            ),
             Seed::new("/etc/group", format!("agent:x:{USER_ID}:\nnogroup:x:65534:\n")),
             Seed::new("/etc/hosts", "127.0.0.1 localhost sandbox\n"),
         ]);
@@ -111,10 +126,17 @@ impl Sandbox {
             // Ctrl-C goes to the runner, which decides what to stop.
             command.process_group(0);
         }
-        let helper = Helper { child: command.spawn().context("cannot start the sandbox's helper")?, control: Arc::new(control) };
+        let helper =
+            Helper { child: command.spawn().context("cannot start the sandbox's helper")?, control: Arc::new(control) };
         drop(command);
         let scratch = self.scratch.as_ref().map(|root| root.path().to_owned());
-        let plan = Plan { spec, isolation: self.isolation, gateway_port: self.gateway_port, scratch, keep_terminal: streams.keep_terminal };
+        let plan = Plan {
+            spec,
+            isolation: self.isolation,
+            gateway_port: self.gateway_port,
+            scratch,
+            keep_terminal: streams.keep_terminal,
+        };
         channel::send(&helper.control, &plan, &streams.fds.each_ref().map(AsRawFd::as_raw_fd))?;
         match channel::receive(&helper.control)? {
             (Report::Failed(why), _) => bail!(why),
@@ -143,7 +165,10 @@ impl Sandbox {
         let mut covers = Vec::new();
         for folder in folders.iter().filter_map(|folder| folder.as_ref().canonicalize().ok()) {
             for mount in &spec.mounts {
-                if let Mount::Bind { source, target } = mount && let Ok(rest) = folder.strip_prefix(source) && rest != Path::new("") {
+                if let Mount::Bind { source, target } = mount
+                    && let Ok(rest) = folder.strip_prefix(source)
+                    && rest != Path::new("")
+                {
                     covers.push(Mount::Hide { target: target.join(rest) });
                 }
             }

@@ -31,7 +31,8 @@ pub const HOME: &str = "/home/agent";
 /// The user and group that the command runs as.
 const USER_ID: u32 = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// From the strongest to the weakest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Isolation {
     Namespaces,
@@ -44,12 +45,23 @@ pub enum Isolation {
 /// A part of the sandbox's file system. All are read-only.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Mount {
-    Bind { source: PathBuf, target: PathBuf },
+    Bind {
+        source: PathBuf,
+        target: PathBuf,
+    },
     /// A bind for a program that looks for its files relative to its real path.
-    Program { source: PathBuf, target: PathBuf },
-    Symlink { target: PathBuf, link: PathBuf },
+    Program {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    Symlink {
+        target: PathBuf,
+        link: PathBuf,
+    },
     /// Covers a folder that an earlier bind has brought in.
-    Hide { target: PathBuf },
+    Hide {
+        target: PathBuf,
+    },
 }
 
 impl Mount {

@@ -25,7 +25,14 @@ const TICK: Duration = Duration::from_millis(100);
 /// Linux reports process times in these units on every architecture.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-pub fn watch(command: Pid, plan: &Plan, control: &UnixStream, signals: &SigSet, volume: &File, mut supervisor: Option<Supervisor>) -> Result<Exit> {
+pub fn watch(
+    command: Pid,
+    plan: &Plan,
+    control: &UnixStream,
+    signals: &SigSet,
+    volume: &File,
+    mut supervisor: Option<Supervisor>,
+) -> Result<Exit> {
     let signals = SignalFd::with_flags(signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     let isolated = plan.isolation != Isolation::None;
     let started = Instant::now();
@@ -33,7 +40,8 @@ pub fn watch(command: Pid, plan: &Plan, control: &UnixStream, signals: &SigSet, 
     let mut exit = Exit { status: -1, stop: None, wall: Duration::ZERO, cpu: Duration::ZERO, peak_memory: 0 };
     while exit.status < 0 && exit.stop.is_none() {
         let sources = [Some(control.as_fd()), Some(signals.as_fd()), supervisor.as_ref().map(AsFd::as_fd)];
-        let mut waiting: Vec<PollFd> = sources.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let mut waiting: Vec<PollFd> =
+            sources.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let pause = next_sample.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
         match poll(&mut waiting, PollTimeout::try_from(pause)?) {
             Ok(_) | Err(Errno::EINTR) => {}
@@ -64,8 +72,11 @@ pub fn watch(command: Pid, plan: &Plan, control: &UnixStream, signals: &SigSet, 
     exit.wall = started.elapsed();
     exit.stop = exit.stop.or((isolated && is_full(volume)).then_some(Stop::Disk));
     while reap(command, &mut exit) {
-        let everyone = if isolated { vec![Pid::from_raw(-1)] } else { descendants().iter().map(|process| process.pid).collect() };
-        everyone.into_iter().for_each(|pid| drop(kill(pid, Signal::SIGKILL)));
+        let everyone =
+            if isolated { vec![Pid::from_raw(-1)] } else { descendants().iter().map(|process| process.pid).collect() };
+        for pid in everyone {
+            let _ = kill(pid, Signal::SIGKILL);
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
     exit.cpu = exit.cpu.max(reaped_cpu());
@@ -92,7 +103,9 @@ fn reap(command: Pid, exit: &mut Exit) -> bool {
 
 fn reaped_cpu() -> Duration {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN);
-    usage.map_or(Duration::ZERO, |usage| Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64))
+    usage.map_or(Duration::ZERO, |usage| {
+        Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64)
+    })
 }
 
 fn is_full(volume: &File) -> bool {
@@ -106,7 +119,8 @@ fn sample(plan: &Plan, exit: &mut Exit) -> Option<Stop> {
     if processes.iter().map(|process| process.threads).sum::<u64>() > limits.processes {
         return Some(Stop::Processes);
     }
-    exit.cpu = exit.cpu.max(reaped_cpu() + CLOCK_TICK * processes.iter().map(|process| process.cpu_ticks).sum::<u64>() as u32);
+    exit.cpu =
+        exit.cpu.max(reaped_cpu() + CLOCK_TICK * processes.iter().map(|process| process.cpu_ticks).sum::<u64>() as u32);
     // The resident size is cheap to read and never below the proportional one, which is dear.
     if processes.iter().map(|process| process.resident).sum::<u64>() > exit.peak_memory {
         exit.peak_memory = exit.peak_memory.max(processes.iter().map(Running::proportional_size).sum());
@@ -137,7 +151,13 @@ impl Running {
         let field = |number: usize| fields.get(number - 3).copied().unwrap_or(0);
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64;
         let parent = Pid::from_raw(field(4) as i32);
-        Some(Self { pid: Pid::from_raw(pid), parent, cpu_ticks: (14..=17).map(field).sum(), threads: field(20), resident: field(24) * page })
+        Some(Self {
+            pid: Pid::from_raw(pid),
+            parent,
+            cpu_ticks: (14..=17).map(field).sum(),
+            threads: field(20),
+            resident: field(24) * page,
+        })
     }
 
     fn proportional_size(&self) -> u64 {
@@ -148,7 +168,8 @@ impl Running {
 
 fn descendants() -> Vec<Running> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<Running> = entries.filter_map(|entry| Running::read(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let mut others: Vec<Running> =
+        entries.filter_map(|entry| Running::read(entry.file_name().to_str()?.parse().ok()?)).collect();
     let mut family = HashSet::from([getpid()]);
     let mut found = Vec::new();
     loop {

@@ -28,7 +28,8 @@ pub fn under(root: &Path, inside: &Path) -> PathBuf {
 
 /// Gives the root of the volume that holds every writable folder.
 pub fn build(spec: &Spec) -> Result<File> {
-    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>).context("cannot make mounts private")?;
+    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
+        .context("cannot make mounts private")?;
     let devices = DEVICES.iter().filter(|device| Path::new(device).exists()).map(|device| Mount::bind(device, device));
     let mounts: Vec<Mount> = devices.chain(spec.mounts.iter().cloned()).collect();
     // Sources are opened before the stage covers any of them.
@@ -82,7 +83,8 @@ fn open_source(mount: &Mount) -> Result<Option<File>> {
 
 fn tmpfs(target: &Path, options: &str) -> Result<()> {
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-    mount(Some("tmpfs"), target, Some("tmpfs"), flags, Some(options)).with_context(|| format!("cannot mount a tmpfs on {}", target.display()))
+    mount(Some("tmpfs"), target, Some("tmpfs"), flags, Some(options))
+        .with_context(|| format!("cannot mount a tmpfs on {}", target.display()))
 }
 
 fn bind(source: &Path, target: &Path) -> Result<()> {
@@ -102,10 +104,15 @@ fn writable_folders(root: &Path, size: u64) -> Result<File> {
 }
 
 fn apply(root: &Path, mount: &Mount, source: Option<&File>) -> Result<()> {
-    let (Mount::Bind { target, .. } | Mount::Program { target, .. } | Mount::Symlink { target, .. } | Mount::Hide { target }) = mount;
+    let (Mount::Bind { target, .. }
+    | Mount::Program { target, .. }
+    | Mount::Symlink { target, .. }
+    | Mount::Hide { target }) = mount;
     let target = under(root, target);
     match (mount, source) {
-        (Mount::Symlink { link, .. }, _) => Ok(fs::create_dir_all(parent(&target)).and_then(|()| symlink(link, &target))?),
+        (Mount::Symlink { link, .. }, _) => {
+            Ok(fs::create_dir_all(parent(&target)).and_then(|()| symlink(link, &target))?)
+        }
         (_, None) if target.is_dir() => tmpfs(&target, "mode=555"),
         (_, None) => Ok(()),
         (_, Some(source)) => {
@@ -126,12 +133,14 @@ fn kernel_folders(root: &Path, processes: u64) -> Result<()> {
     fs::create_dir(&terminals)?;
     let plain = MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC;
     mount(Some("proc"), &proc, Some("proc"), plain | MsFlags::MS_NODEV, None::<&str>).context("cannot mount /proc")?;
-    mount(Some("devpts"), &terminals, Some("devpts"), plain, Some("newinstance,ptmxmode=0666,mode=620")).context("cannot mount /dev/pts")?;
+    mount(Some("devpts"), &terminals, Some("devpts"), plain, Some("newinstance,ptmxmode=0666,mode=620"))
+        .context("cannot mount /dev/pts")?;
     // RLIMIT_NPROC does not bind root, but this does. Before Linux 6.14 the file is the host's own.
     if host::kernel_is_at_least(6, 14) {
         let _ = fs::write(proc.join("sys/kernel/pid_max"), (processes * 2 + RESERVED_PIDS).to_string());
     }
-    let links = [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
+    let links =
+        [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
     Ok(links.iter().try_for_each(|(name, link)| symlink(link, root.join("dev").join(name)))?)
 }
 
@@ -150,7 +159,9 @@ fn plant(root: &Path, seed: &Seed) -> Result<PathBuf> {
 fn make_read_only() -> Result<()> {
     for line in String::from_utf8_lossy(&fs::read("/proc/self/mountinfo")?).lines() {
         let escaped = line.split(' ').nth(4).context("the mount table is malformed")?;
-        let point = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")].iter().fold(escaped.to_owned(), |text, (code, c)| text.replace(code, c));
+        let point = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")]
+            .iter()
+            .fold(escaped.to_owned(), |text, (code, c)| text.replace(code, c));
         if WRITABLE.contains(&point.as_str()) || point == "/dev/pts" {
             continue;
         }

@@ -43,7 +43,10 @@ impl Volume {
             let meta = path.symlink_metadata().map_err(|_| Unreadable::Missing)?;
             if !meta.is_symlink() {
                 // The command may have taken away its own permissions, which are also ours.
-                let _ = fs::set_permissions(&path, Permissions::from_mode(meta.permissions().mode() | if meta.is_dir() { 0o700 } else { 0o400 }));
+                let _ = fs::set_permissions(
+                    &path,
+                    Permissions::from_mode(meta.permissions().mode() | if meta.is_dir() { 0o700 } else { 0o400 }),
+                );
             }
             found = Some(meta);
         }
@@ -66,11 +69,15 @@ impl Volume {
     /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.
     pub fn snapshot(&self, folder: &str, mut limit: u64) -> Vec<Seed> {
         const COST_OF_A_NAME: u64 = 1024;
-        let Some((root, _)) = self.locate(Path::new(folder)).ok().filter(|(_, meta)| meta.is_dir()) else { return Vec::new() };
+        let Some((root, _)) = self.locate(Path::new(folder)).ok().filter(|(_, meta)| meta.is_dir()) else {
+            return Vec::new();
+        };
         let mut seeds = Vec::new();
         for entry in walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten() {
             let path = Path::new(folder).join(entry.path().strip_prefix(&root).unwrap_or(entry.path()));
-            if limit > COST_OF_A_NAME && let Ok(content) = self.read(&path, limit - COST_OF_A_NAME) {
+            if limit > COST_OF_A_NAME
+                && let Ok(content) = self.read(&path, limit - COST_OF_A_NAME)
+            {
                 limit -= content.len() as u64 + COST_OF_A_NAME;
                 let executable = entry.path().metadata().is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
                 seeds.push(Seed { executable, ..Seed::new(path, content) });

@@ -62,8 +62,18 @@ struct ModuleSpec {
 pub fn read(path: &Path, mode: Mode) -> Result<Vec<Entry>> {
     let entries = if mode == Mode::ProofFromScratchModule {
         let manifest: ModuleTasks = read_json(path)?;
-        ensure!(manifest.format_version == 1, "{} has format_version {}; only 1 is known", path.display(), manifest.format_version);
-        let entry = |task: ModuleTask| Entry { spec_id: task.spec.task_id.clone(), id: task.spec.task_id, context: task.context, reference_proof_steps: None };
+        ensure!(
+            manifest.format_version == 1,
+            "{} has format_version {}; only 1 is known",
+            path.display(),
+            manifest.format_version
+        );
+        let entry = |task: ModuleTask| Entry {
+            spec_id: task.spec.task_id.clone(),
+            id: task.spec.task_id,
+            context: task.context,
+            reference_proof_steps: None,
+        };
         manifest.module_tasks.into_iter().map(entry).collect()
     } else {
         read_json::<TheoremTasks>(path)?.0
@@ -81,7 +91,10 @@ fn validate(entries: &[Entry]) -> Result<()> {
         let mut names = HashSet::new();
         ensure!(stays_inside(Path::new(&entry.spec_id)), "the spec_id of {} leaves the suite", entry.id);
         for path in std::iter::once(&entry.id).chain(&entry.context) {
-            ensure!(stays_inside(Path::new(path)) && path.ends_with(".tla"), "{path:?} must be a relative path to a .tla file in the suite");
+            ensure!(
+                stays_inside(Path::new(path)) && path.ends_with(".tla"),
+                "{path:?} must be a relative path to a .tla file in the suite"
+            );
             ensure!(names.insert(stem_of(path)), "task {} has two files named {}.tla", entry.id, stem_of(path));
         }
         if let Some(task) = entry.context.iter().find(|path| ids.contains(path)) {

@@ -1,5 +1,6 @@
 //! Tasks: where suites come from, and how tasks are listed, chosen, loaded and hashed.
 
+pub mod index;
 mod manifest;
 pub mod reference;
 mod select;
@@ -15,7 +16,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::select::Selection;
-pub use self::task::{SourceFile, Task};
+pub use self::task::{SourceFile, Task, input_hash};
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::{UsageError, files, json_name, parallel};
@@ -23,10 +24,19 @@ use crate::tla::lexical::Header;
 
 /// tlapm's libraries of theorems. None has a parameter, so an instance of one substitutes nothing.
 pub const PROOF_LIBRARIES: [&str; 8] = [
-    "TLAPS", "NaturalsInduction", "WellFoundedInduction", "FiniteSetTheorems", "FunctionTheorems", "SequenceTheorems", "SequencesExtTheorems", "BagsTheorems",
+    "TLAPS",
+    "NaturalsInduction",
+    "WellFoundedInduction",
+    "FiniteSetTheorems",
+    "FunctionTheorems",
+    "SequenceTheorems",
+    "SequencesExtTheorems",
+    "BagsTheorems",
 ];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// Prove one theorem, with the lemmas before it given
@@ -73,7 +83,10 @@ impl Suite {
     /// `root` holds the mode's folder, or a `benchmark/` that does.
     pub fn open(root: &Path, mode: Mode) -> Result<Self> {
         let Some(folder) = mode_folder(root, mode) else {
-            refuse!("{} has no {mode} folder; give --suite a folder that has one, or choose another --mode", root.display());
+            refuse!(
+                "{} has no {mode} folder; give --suite a folder that has one, or choose another --mode",
+                root.display()
+            );
         };
         let manifest = folder.join("manifest.json");
         let listed = if manifest.exists() { manifest::read(&manifest, mode) } else { unlisted::scan(&folder) };
@@ -91,7 +104,12 @@ impl Suite {
     }
 
     pub fn load(&self, entry: &Entry) -> Result<Task> {
-        Task::read(&entry.id, self.mode, &self.folder.join(&entry.id), entry.context.iter().map(|path| self.folder.join(path)))
+        Task::read(
+            &entry.id,
+            self.mode,
+            &self.folder.join(&entry.id),
+            entry.context.iter().map(|path| self.folder.join(path)),
+        )
     }
 
     /// Each task's input hash, after checking that its files are whole. A file that tasks share is read once.
@@ -99,7 +117,8 @@ impl Suite {
         let mut paths: Vec<&String> = entries.iter().flat_map(|entry| &entry.context).collect();
         paths.sort();
         paths.dedup();
-        let summaries = parallel::map(&paths, parallel::cores(), |path| summarise(&SourceFile::read(&self.folder.join(path))?));
+        let summaries =
+            parallel::map(&paths, parallel::cores(), |path| summarise(&SourceFile::read(&self.folder.join(path))?));
         let summaries: HashMap<_, _> = paths.into_iter().zip(summaries).collect();
         let inspect = |entry: &Entry| -> Result<Digest> {
             let task = Task::read(&entry.id, self.mode, &self.folder.join(&entry.id), [])?;
@@ -111,7 +130,10 @@ impl Suite {
             let is_known = |name: &String| is_library(name) || modules.iter().any(|(header, _)| header.name == *name);
             for (header, _) in &modules {
                 if let Some(missing) = header.imports.iter().find(|name| !is_known(name)) {
-                    anyhow::bail!("{} imports {missing}, which is in neither the task's context nor the libraries", header.name);
+                    anyhow::bail!(
+                        "{} imports {missing}, which is in neither the task's context nor the libraries",
+                        header.name
+                    );
                 }
             }
             Ok(task::input_hash(modules.iter().map(|(header, digest)| (header.name.as_str(), *digest))))

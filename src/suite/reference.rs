@@ -24,7 +24,10 @@ pub fn human_proof(suite: &Suite, entry: &Entry, task: &Task, libraries: Resolve
     let mut targets = Vec::new();
     for (hole, range) in task.template.holes.iter().zip(holes) {
         if *hole != Hole::Helpers {
-            let theorem = posed.units().find(|unit| unit.byte_range().contains(&range.start)).context("a proof region has no theorem")?;
+            let theorem = posed
+                .units()
+                .find(|unit| unit.byte_range().contains(&range.start))
+                .context("a proof region has no theorem")?;
             targets.push(counterpart(&posed, theorem, &source).filter(|found| is_complete(&source, *found)));
         }
     }
@@ -36,7 +39,10 @@ pub fn human_proof(suite: &Suite, entry: &Entry, task: &Task, libraries: Resolve
         let bodies: Vec<_> = proofs.map(|proof| indented(source.text(), proof.byte_range())).collect();
         return Ok(Some(task.template.fill(&bodies)));
     }
-    let siblings = unlisted::imported_siblings(&path)?.iter().map(|path| parse(&SourceFile::read(path)?)).collect::<Result<Vec<_>>>()?;
+    let siblings = unlisted::imported_siblings(&path)?
+        .iter()
+        .map(|path| parse(&SourceFile::read(path)?))
+        .collect::<Result<Vec<_>>>()?;
     let scope = Scope::of(task, &posed, libraries)?;
     Ok(Some(task.template.fill(&from_scratch(&source, &siblings, &targets, &scope))))
 }
@@ -47,15 +53,19 @@ fn parse(file: &SourceFile) -> Result<Module> {
 
 /// The theorem of `source` with the same name or, for one with no name, the same statement.
 fn counterpart<'a>(posed: &Module, theorem: Node, source: &'a Module) -> Option<Node<'a>> {
-    let part = |module: &Module, theorem: Node, field| theorem.child_by_field_name(field).map(|node| module.spelling(node));
+    let part =
+        |module: &Module, theorem: Node, field| theorem.child_by_field_name(field).map(|node| module.spelling(node));
     let field = if theorem.child_by_field_name("name").is_some() { "name" } else { "statement" };
-    let namesakes = source.units().filter(|unit| unit.kind() == "theorem" && part(source, *unit, field) == part(posed, theorem, field));
+    let namesakes = source
+        .units()
+        .filter(|unit| unit.kind() == "theorem" && part(source, *unit, field) == part(posed, theorem, field));
     namesakes.min_by_key(|found| !is_complete(source, *found))
 }
 
 /// Whether every claim under `theorem` has a proof other than `OMITTED`.
 pub fn is_complete(module: &Module, theorem: Node) -> bool {
-    descendants(theorem).all(|node| if is_claim(node) { proof_of(node).is_some() } else { module.text_of(node) != "OMITTED" })
+    descendants(theorem)
+        .all(|node| if is_claim(node) { proof_of(node).is_some() } else { module.text_of(node) != "OMITTED" })
 }
 
 /// The text of `range`, with its first line at its original column.
@@ -75,12 +85,16 @@ struct Scope {
 
 impl Scope {
     fn of(task: &Task, posed: &Module, libraries: Resolver) -> Result<Self> {
-        let context: Vec<Arc<Outline>> = task.context.iter().map(|file| Ok(Arc::new(Outline::of(&parse(file)?)))).collect::<Result<_>>()?;
-        let resolve = |name: &str| context.iter().find(|outline| outline.name == name).cloned().or_else(|| libraries(name));
+        let context: Vec<Arc<Outline>> =
+            task.context.iter().map(|file| Ok(Arc::new(Outline::of(&parse(file)?)))).collect::<Result<_>>()?;
+        let resolve =
+            |name: &str| context.iter().find(|outline| outline.name == name).cloned().or_else(|| libraries(name));
         let outline = Outline::of(posed);
         let mut aliased = HashMap::new();
         for unit in outline.units.iter().filter(|unit| unit.kind == UnitKind::Instance) {
-            if let (Some(alias), Some(library)) = (unit.names.first(), unit.imports.first().and_then(|name| libraries(name))) {
+            if let (Some(alias), Some(library)) =
+                (unit.names.first(), unit.imports.first().and_then(|name| libraries(name)))
+            {
                 for name in visible_names(&library, &resolve) {
                     aliased.entry(name).or_insert_with(|| alias.clone());
                 }
@@ -107,19 +121,25 @@ fn from_scratch(source: &Module, siblings: &[Module], targets: &[Option<Node>], 
     let starts: Vec<usize> = targets.iter().flatten().map(|theorem| theorem.start_byte()).collect();
     let end = starts.iter().max().copied().unwrap_or(0);
     let is_target = |module: usize, unit: &Unit| module == last && starts.contains(&unit.range.start);
-    let is_directive = |module: usize, unit: &Unit| module == last && unit.kind == UnitKind::UseOrHide && unit.range.start < end;
+    let is_directive =
+        |module: usize, unit: &Unit| module == last && unit.kind == UnitKind::UseOrHide && unit.range.start < end;
     let borrowed: Vec<&Outline> = outlines.iter().map(Arc::as_ref).collect();
-    let needed = reachable(&borrowed, |module, unit| is_target(module, unit) || is_directive(module, unit), |_, _| true);
+    let needed =
+        reachable(&borrowed, |module, unit| is_target(module, unit) || is_directive(module, unit), |_, _| true);
 
     let mut writer = Writer { scope, defined: HashSet::new(), facts: Vec::new() };
     let mut helpers = String::new();
     let mut proofs = HashMap::new();
     for (index, outline) in outlines.iter().enumerate() {
         let module = siblings.iter().find(|module| module.text() == outline.text).unwrap_or(source);
-        for ((unit, node), _) in outline.units.iter().zip(module.units()).zip(&needed[index]).filter(|(_, needed)| **needed) {
+        for ((unit, node), _) in
+            outline.units.iter().zip(module.units()).zip(&needed[index]).filter(|(_, needed)| **needed)
+        {
             let is_new = unit.names.iter().all(|name| !scope.defined.contains(name) && !writer.defined.contains(name));
             match unit.kind {
-                UnitKind::Theorem if is_target(index, unit) => drop(proofs.insert(node.start_byte(), writer.proof(module, node))),
+                UnitKind::Theorem if is_target(index, unit) => {
+                    drop(proofs.insert(node.start_byte(), writer.proof(module, node)))
+                }
                 UnitKind::Theorem | UnitKind::Definition if is_new && (index < last || unit.range.start < end) => {
                     writer.defined.extend(unit.names.iter().cloned());
                     helpers += &writer.unit(module, node);
@@ -134,13 +154,18 @@ fn from_scratch(source: &Module, siblings: &[Module], targets: &[Option<Node>], 
         let libraries = super::PROOF_LIBRARIES.iter().filter(|library| imports.clone().any(|name| name == *library));
         helpers.insert_str(0, &libraries.map(|library| format!("LOCAL INSTANCE {library}\n")).collect::<String>());
     }
-    let proof = |target: &Option<Node>| target.and_then(|theorem| proofs.remove(&theorem.start_byte())).unwrap_or("PROOF OMITTED".into());
+    let proof = |target: &Option<Node>| {
+        target.and_then(|theorem| proofs.remove(&theorem.start_byte())).unwrap_or("PROOF OMITTED".into())
+    };
     std::iter::once(helpers).chain(targets.iter().map(proof)).collect()
 }
 
 /// The modules among `others` that `outline` extends, directly or not, each after those that it extends.
 fn extended(outline: &Outline, others: &[Arc<Outline>]) -> Vec<Arc<Outline>> {
-    let only_extends = |outline: &Outline| Outline { units: outline.units.iter().filter(|unit| unit.kind == UnitKind::Extends).cloned().collect(), ..outline.clone() };
+    let only_extends = |outline: &Outline| Outline {
+        units: outline.units.iter().filter(|unit| unit.kind == UnitKind::Extends).cloned().collect(),
+        ..outline.clone()
+    };
     let named = |name: &str| others.iter().find(|other| other.name == name);
     let order = only_extends(outline).dependencies(&|name| named(name).map(|other| Arc::new(only_extends(other))));
     order.iter().filter_map(|outline| named(&outline.name).cloned()).collect()
@@ -166,11 +191,14 @@ impl Writer<'_> {
         let keyword = if module.text_of(node).starts_with("USE") { "USE" } else { "HIDE" };
         let part = |kind| child(node, "use_body").and_then(|body| child(body, kind));
         let facts = part("use_body_expr").into_iter().flat_map(crate::tla::syntax::children);
-        for fact in facts.map(|fact| self.qualified(module, fact, fact.start_byte()).trim().to_owned()).collect::<Vec<_>>() {
+        for fact in
+            facts.map(|fact| self.qualified(module, fact, fact.start_byte()).trim().to_owned()).collect::<Vec<_>>()
+        {
             self.facts.retain(|known| *known != fact);
             self.facts.extend((keyword == "USE").then_some(fact));
         }
-        part("use_body_def").map_or_else(String::new, |definitions| format!("{keyword} {}\n", module.text_of(definitions)))
+        part("use_body_def")
+            .map_or_else(String::new, |definitions| format!("{keyword} {}\n", module.text_of(definitions)))
     }
 
     fn proof(&self, module: &Module, theorem: Node) -> String {
@@ -190,7 +218,8 @@ impl Writer<'_> {
 
     /// The text of `node` from `start` on, with library names written `Alias!Name`.
     fn qualified(&self, module: &Module, node: Node, start: usize) -> String {
-        let local: HashSet<&str> = descendants(node).filter(|inner| inner.kind() == "identifier").map(|inner| module.text_of(inner)).collect();
+        let local: HashSet<&str> =
+            descendants(node).filter(|inner| inner.kind() == "identifier").map(|inner| module.text_of(inner)).collect();
         let mut text = module.text()[..start].to_owned();
         let mut copied = start;
         for name in descendants(node).filter(|inner| inner.kind() == "identifier_ref") {

@@ -32,10 +32,15 @@ impl Selection {
 
 fn filtered<'a>(suite: &'a Suite, filter: &str) -> Result<Vec<&'a Entry>> {
     let parts: Vec<&str> = filter.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
-    let chosen: Vec<_> = suite.entries.iter().filter(|entry| parts.iter().any(|part| entry.id.contains(part))).collect();
+    let chosen: Vec<_> =
+        suite.entries.iter().filter(|entry| parts.iter().any(|part| entry.id.contains(part))).collect();
     if chosen.is_empty() {
         let hint = parts.iter().find_map(|part| near_miss(suite, part)).unwrap_or_default();
-        refuse!("--filter {filter:?} matches none of the {} {} tasks; {hint}`tlaps-bench list` shows their ids", suite.entries.len(), suite.mode);
+        refuse!(
+            "--filter {filter:?} matches none of the {} {} tasks; {hint}`tlaps-bench list` shows their ids",
+            suite.entries.len(),
+            suite.mode
+        );
     }
     Ok(chosen)
 }
@@ -44,7 +49,9 @@ fn listed<'a>(suite: &'a Suite, list: &str) -> Result<Vec<&'a Entry>> {
     let path = if list == "core" { suite.folder.join("core.txt") } else { PathBuf::from(list) };
     let text = match read_text(&path) {
         Ok(text) => text,
-        Err(_) if list == "core" => refuse!("this suite has no core list for {}; give --task-list a file of task ids", suite.mode),
+        Err(_) if list == "core" => {
+            refuse!("this suite has no core list for {}; give --task-list a file of task ids", suite.mode)
+        }
         Err(error) => refuse!("{error:#}; --task-list takes `core` or a file of task ids"),
     };
     let mut seen = HashSet::new();

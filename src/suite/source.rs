@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::Mode;
 use crate::refuse;
 use crate::support::archive::{self, Limits};
 use crate::support::digest::Digest;
@@ -29,13 +28,6 @@ pub struct Pin {
 
 fn pins() -> BTreeMap<String, Pin> {
     serde_json::from_str(include_str!("../../benchmarks/pins.json")).expect("the pins are valid")
-}
-
-/// What is known of a task of the official suite without downloading it.
-#[derive(Debug, Clone)]
-pub struct Indexed {
-    pub spec_id: &'static str,
-    pub reference_proof_steps: Option<u64>,
 }
 
 /// The folder of the suite called `name`, downloading it on first use.
@@ -76,9 +68,11 @@ fn fetch(name: &str, pin: &Pin, draft: &Path) -> Result<()> {
     let content = flate2::read::GzDecoder::new(File::open(&tarball)?);
     fs::remove_file(&tarball)?;
     let unpacked = tempfile::tempdir_in(draft)?;
-    archive::unpack(content, unpacked.path(), 1, LIMITS).with_context(|| format!("the download from {url} is damaged"))?;
+    archive::unpack(content, unpacked.path(), 1, LIMITS)
+        .with_context(|| format!("the download from {url} is damaged"))?;
     for (folder, pinned) in &pin.folders {
-        let found = Digest::of_tree(&unpacked.path().join(folder)).with_context(|| format!("the download from {url} has no {folder}"))?;
+        let found = Digest::of_tree(&unpacked.path().join(folder))
+            .with_context(|| format!("the download from {url} has no {folder}"))?;
         ensure!(found == *pinned, "{folder} in the download from {url} hashes to {found}, not to the pinned {pinned}");
         fs::create_dir_all(draft.join(folder))?;
         fs::rename(unpacked.path().join(folder), draft.join(folder))?;
@@ -99,10 +93,4 @@ fn starter() -> Result<PathBuf> {
     let folder = cache_dir()?.join("suites").join(format!("starter-{}", Digest::of_json(&files).short()));
     install_once(&folder, |draft| files.iter().try_for_each(|(path, text)| write_file(&draft.join(path), text)))?;
     Ok(folder)
-}
-
-/// The first pinned suite that has a task with this mode and input hash.
-pub fn pinned_suite_of(mode: Mode, id: &str, input: &Digest) -> Option<&'static str> {
-    let _ = (mode, id, input);
-    None
 }

@@ -38,10 +38,14 @@ pub struct Task {
 
 impl Task {
     pub fn new(id: &str, mode: Mode, file: SourceFile, context: Vec<SourceFile>) -> Result<Self> {
-        // The name goes into command lines and prompts.
-        let is_module_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        anyhow::ensure!(is_module_name(&file.module), "{} is not named like a TLA+ module", file.name());
-        let template = Template::parse(&file.text, mode != Mode::ProofCompletion).map_err(|why| anyhow!("{} is not a task: {why}", file.name()))?;
+        // The names go into paths, command lines and prompts.
+        let is_module_name =
+            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if let Some(odd) = context.iter().chain([&file]).find(|file| !is_module_name(&file.module)) {
+            anyhow::bail!("{:?} is not named like a TLA+ module", odd.name());
+        }
+        let template = Template::parse(&file.text, mode != Mode::ProofCompletion)
+            .map_err(|why| anyhow!("{} is not a task: {why}", file.name()))?;
         Ok(Self { id: id.to_owned(), mode, file, context, template })
     }
 
@@ -73,6 +77,6 @@ impl Task {
 }
 
 /// The hash of the canonical JSON object that maps each module's name to the hash of its text.
-pub(super) fn input_hash<'a>(modules: impl Iterator<Item = (&'a str, Digest)>) -> Digest {
+pub fn input_hash<'a>(modules: impl Iterator<Item = (&'a str, Digest)>) -> Digest {
     Digest::of_json(&modules.collect::<BTreeMap<_, _>>())
 }

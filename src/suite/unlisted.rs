@@ -18,22 +18,39 @@ struct Found {
 
 pub fn scan(folder: &Path) -> Result<Vec<Entry>> {
     let mut folders: BTreeMap<PathBuf, BTreeMap<String, Found>> = BTreeMap::new();
-    for path in files_under(folder)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "tla")) {
+    for path in
+        files_under(folder)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "tla"))
+    {
         let text = read_text(&folder.join(&path))?;
         let id = path.to_string_lossy().into_owned();
-        let found = Found { is_task: placeholder_lines(&text).len() == 1, imports: Header::read(&text).unwrap_or_default().imports, id };
+        let found = Found {
+            is_task: placeholder_lines(&text).len() == 1,
+            imports: Header::read(&text).unwrap_or_default().imports,
+            id,
+        };
         folders.entry(parent(&path).to_owned()).or_default().insert(stem_of(&found.id).to_owned(), found);
     }
     let mut entries = Vec::new();
     for siblings in folders.values() {
         for (name, task) in siblings.iter().filter(|(_, file)| file.is_task) {
             let shared = siblings.iter().filter(|(_, file)| !file.is_task).map(|(name, _)| name.clone());
-            let reached = closure(shared.chain([name.clone()]), |name| Ok(siblings.get(name).map(|file| file.imports.clone())))?;
-            let context = reached.iter().filter(|other| *other != name).map(|other| siblings[other].id.clone()).collect();
-            entries.push(Entry { id: task.id.clone(), spec_id: specification_of(&task.id), context, reference_proof_steps: None });
+            let reached =
+                closure(shared.chain([name.clone()]), |name| Ok(siblings.get(name).map(|file| file.imports.clone())))?;
+            let context =
+                reached.iter().filter(|other| *other != name).map(|other| siblings[other].id.clone()).collect();
+            entries.push(Entry {
+                id: task.id.clone(),
+                spec_id: specification_of(&task.id),
+                context,
+                reference_proof_steps: None,
+            });
         }
     }
-    ensure!(!entries.is_empty(), "{} has neither a manifest.json nor a file with one `PROOF OBVIOUS` line", folder.display());
+    ensure!(
+        !entries.is_empty(),
+        "{} has neither a manifest.json nor a file with one `PROOF OBVIOUS` line",
+        folder.display()
+    );
     Ok(entries)
 }
 
@@ -52,11 +69,16 @@ pub fn imported_siblings(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The names reached from `roots`, without those for which `imports` gives `None`.
-fn closure(roots: impl IntoIterator<Item = String>, imports: impl Fn(&str) -> Result<Option<Vec<String>>>) -> Result<BTreeSet<String>> {
+fn closure(
+    roots: impl IntoIterator<Item = String>,
+    imports: impl Fn(&str) -> Result<Option<Vec<String>>>,
+) -> Result<BTreeSet<String>> {
     let mut pending: Vec<String> = roots.into_iter().collect();
     let mut reached = BTreeSet::new();
     while let Some(name) = pending.pop() {
-        if !reached.contains(&name) && let Some(next) = imports(&name)? {
+        if !reached.contains(&name)
+            && let Some(next) = imports(&name)?
+        {
             reached.insert(name);
             pending.extend(next);
         }

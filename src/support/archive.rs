@@ -41,7 +41,8 @@ impl<W: Write> Writer<W> {
             } else if entry.path().is_dir() {
                 self.0.append_data(&mut header(EntryType::Directory, 0o755, 0), member, io::empty())?;
             } else {
-                let file = File::open(entry.path()).with_context(|| format!("cannot read {}", entry.path().display()))?;
+                let file =
+                    File::open(entry.path()).with_context(|| format!("cannot read {}", entry.path().display()))?;
                 let meta = file.metadata()?;
                 let mode = plain_mode(meta.permissions().mode());
                 self.0.append_data(&mut header(EntryType::Regular, mode, meta.len()), member, file)?;
@@ -168,7 +169,8 @@ pub fn unpack(tar: impl Read, target: &Path, strip: usize, limits: Limits) -> Re
     })?;
     // Links come last, when every folder exists, so that nothing is ever written through one.
     for (path, link) in symlinks {
-        std::os::unix::fs::symlink(link, &path).with_context(|| format!("cannot create the link {}", path.display()))?;
+        std::os::unix::fs::symlink(link, &path)
+            .with_context(|| format!("cannot create the link {}", path.display()))?;
     }
     Ok(())
 }

@@ -35,32 +35,20 @@ impl Digest {
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
-        File::open(path)
-            .and_then(Self::of_reader)
-            .with_context(|| format!("cannot read {}", path.display()))
+        File::open(path).and_then(Self::of_reader).with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// Hashes names, contents and link targets, but not owners, modes or times.
     pub fn of_tree(root: &Path) -> Result<Self> {
-        let mut entries = BTreeMap::new();
-        for entry in WalkDir::new(root) {
-            let entry = entry?;
-            let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
-            if entry.file_type().is_file() {
-                entries.insert(name, Self::of_file(entry.path())?.to_string());
-            } else if entry.file_type().is_symlink() {
-                entries.insert(name, format!("link:{}", entry.path().read_link()?.display()));
-            }
-        }
-        Ok(Self::of_json(&entries))
+        Ok(Self::of_json(&tree_listing(root)?))
     }
 
-    /// Changes whenever a file under `root` does, without reading any. A key for cached digests.
-    pub fn of_metadata(root: &Path) -> Result<Self> {
+    /// Changes whenever a file within `depth` levels of `root` does, without reading any. A key for cached digests.
+    pub fn of_metadata(root: &Path, depth: usize) -> Result<Self> {
         let mut hasher = Hasher::default();
-        for entry in WalkDir::new(root).sort_by_file_name() {
+        for entry in WalkDir::new(root).max_depth(depth).sort_by_file_name() {
             let entry = entry?;
-            let meta = entry.path().symlink_metadata()?;
+            let meta = entry.path().metadata().or_else(|_| entry.path().symlink_metadata())?;
             hasher.write_all(entry.path().as_os_str().as_bytes())?;
             write!(hasher, "\0{} {} {}.{}\0", meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec())?;
         }
@@ -75,6 +63,21 @@ impl Digest {
     pub fn short(&self) -> String {
         hex::encode(&self.0[..12])
     }
+}
+
+/// The digest of each file under `root`, and the target of each link.
+pub fn tree_listing(root: &Path) -> Result<BTreeMap<String, String>> {
+    let mut entries = BTreeMap::new();
+    for entry in WalkDir::new(root) {
+        let entry = entry?;
+        let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
+        if entry.file_type().is_file() {
+            entries.insert(name, Digest::of_file(entry.path())?.to_string());
+        } else if entry.file_type().is_symlink() && entry.depth() > 0 {
+            entries.insert(name, format!("link:{}", entry.path().read_link()?.display()));
+        }
+    }
+    Ok(entries)
 }
 
 pub fn canonical_json(value: &impl Serialize) -> Vec<u8> {

@@ -11,9 +11,14 @@ use reqwest::{StatusCode, header};
 
 const TRIES: u32 = 4;
 
-/// A client that honours `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
-pub fn client() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
+/// A client for `url` that honours `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
+pub fn client(url: &str) -> reqwest::ClientBuilder {
+    let mut client = reqwest::Client::builder();
+    // No proxy can reach this machine's loopback, and a bare node may have no certificates to load.
+    if ["http://127.0.0.1:", "http://localhost:"].iter().any(|local| url.starts_with(local)) {
+        client = client.no_proxy().tls_certs_only([]);
+    }
+    client
         .user_agent(concat!("tlaps-bench/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(30))
         .tcp_keepalive(Duration::from_secs(30))
@@ -28,7 +33,7 @@ pub fn download(url: &str, target: &Path) -> Result<()> {
     let partial = target.with_added_extension("part");
     fs::create_dir_all(super::files::parent(target))?;
     block_on(async {
-        let client = client().read_timeout(Duration::from_secs(60)).build()?;
+        let client = client(url).read_timeout(Duration::from_secs(60)).build()?;
         let mut tries = 1;
         loop {
             match continue_download(&client, url, &partial).await {

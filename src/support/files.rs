@@ -113,7 +113,11 @@ pub fn cache_dir() -> Result<PathBuf> {
 /// Waits for an exclusive lock on `path`, held until the result is dropped.
 pub fn lock(path: &Path) -> Result<File> {
     fs::create_dir_all(parent(path))?;
-    let file = File::options().create(true).append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?;
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .with_context(|| format!("cannot write {}", path.display()))?;
     // Some cluster file systems have no locks. Callers stay correct without, at the cost of repeated work.
     if let Err(error) = file.lock() {
         tracing::debug!("cannot lock {}: {error}", path.display());

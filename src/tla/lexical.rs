@@ -169,7 +169,10 @@ impl Nesting {
                 [b'Q', b'E', b'D', ..] if is_whole_word(line, at..at + 3) => self.close_relative_level(),
                 _ => {}
             }
-            if self.brackets > MAX_BRACKET_DEPTH || self.bullet_columns.len() > MAX_LIST_DEPTH || self.levels.len() > MAX_PROOF_DEPTH {
+            if self.brackets > MAX_BRACKET_DEPTH
+                || self.bullet_columns.len() > MAX_LIST_DEPTH
+                || self.levels.len() > MAX_PROOF_DEPTH
+            {
                 return false;
             }
         }
@@ -227,7 +230,9 @@ pub struct Header {
 impl Header {
     pub fn read(text: &str) -> Option<Self> {
         let body = &text[module_start(text)? + "MODULE".len()..];
-        let mut code: String = pieces(body).flat_map(|(piece, range)| [if piece == Piece::Code { &body[range] } else { "" }, " "]).collect();
+        let mut code: String = pieces(body)
+            .flat_map(|(piece, range)| [if piece == Piece::Code { &body[range] } else { "" }, " "])
+            .collect();
         let mut inner_modules = Vec::new();
         let mut from = 0;
         while let Some(end) = code[from..].find("====").map(|at| from + at) {
@@ -247,7 +252,8 @@ impl Header {
                 }
             }
         }
-        imports.extend(word_positions(&code, "INSTANCE").map(|at| first_word(&code[at + "INSTANCE".len()..]).to_owned()));
+        imports
+            .extend(word_positions(&code, "INSTANCE").map(|at| first_word(&code[at + "INSTANCE".len()..]).to_owned()));
         imports.retain(|name| !inner_modules.contains(name));
         Some(Self { name: first_word(&code).to_owned(), imports })
     }
@@ -256,9 +262,13 @@ impl Header {
 /// `module` with its comments, and the text before its first line, turned into spaces. Pragmas stay.
 pub fn without_comments(module: &str) -> String {
     let start = module_start(module).map_or(0, |at| module[..at].rfind('\n').map_or(0, |end| end + 1));
-    let is_remark = |piece, range: &Range<usize>| piece == Piece::Comment && !module[start + range.start..].starts_with("(*{");
+    let is_remark =
+        |piece, range: &Range<usize>| piece == Piece::Comment && !module[start + range.start..].starts_with("(*{");
     let remarks = pieces(&module[start..]).filter(|(piece, range)| is_remark(*piece, range));
-    super::blank(module, remarks.map(|(_, range)| start + range.start..start + range.end).chain(std::iter::once(0..start)))
+    super::blank(
+        module,
+        remarks.map(|(_, range)| start + range.start..start + range.end).chain(std::iter::once(0..start)),
+    )
 }
 
 /// The string literals of `text`, without their quotes.
@@ -274,7 +284,10 @@ mod tests {
 
     #[test]
     fn comments_become_spaces_and_keep_columns() {
-        assert_eq!(plain_code("a (* é (* b *) OMITTED *) c \\* d\t\n\"(*\"").unwrap(), format!("a{}c\n\"(*\"\n", " ".repeat(25)));
+        assert_eq!(
+            plain_code("a (* é (* b *) OMITTED *) c \\* d\t\n\"(*\"").unwrap(),
+            format!("a{}c\n\"(*\"\n", " ".repeat(25))
+        );
     }
 
     #[test]
@@ -300,7 +313,10 @@ mod tests {
     fn a_header_ignores_comments_inner_modules_and_trailing_text() {
         let text = "EXTENDS No\n-- ---- MODULE M ----\nEXTENDS A,\n B (* , C *)\nx == {1, y}\n\
                     ---- MODULE Inner ----\n====\nI == INSTANCE Inner\nINSTANCE D\n====\nINSTANCE E";
-        assert_eq!(Header::read(text), Some(Header { name: "M".into(), imports: vec!["A".into(), "B".into(), "D".into()] }));
+        assert_eq!(
+            Header::read(text),
+            Some(Header { name: "M".into(), imports: vec!["A".into(), "B".into(), "D".into()] })
+        );
     }
 
     proptest! {

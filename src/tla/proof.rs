@@ -2,7 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::syntax::{Module, Node, children, descendants, line};
+use super::syntax::{Module, Node, children, descendants};
+use crate::support::digest::Digest;
 
 /// Whether `node` asserts something, and so needs a proof.
 pub fn is_claim(node: Node) -> bool {
@@ -13,22 +14,73 @@ pub fn proof_of(claim: Node<'_>) -> Option<Node<'_>> {
     children(claim).find(|child| matches!(child.kind(), "terminal_proof" | "non_terminal_proof"))
 }
 
+/// A line and a column, both counted from 1.
+pub type Position = (usize, usize);
+
 /// A `BY`, `OBVIOUS` or `OMITTED`.
 #[derive(Debug, Clone)]
 pub struct Leaf {
     pub range: Range<usize>,
     /// From the start of the claim that it proves to its own end.
-    pub lines: RangeInclusive<usize>,
+    pub span: RangeInclusive<Position>,
+    /// Covers its own text and all that is in scope for it, but no other step's proof.
+    /// Two leaves with one digest yield the same obligations.
+    pub scope: Digest,
 }
 
+/// In source order.
 pub fn leaves(module: &Module) -> Vec<Leaf> {
-    let claims = descendants(module.root()).filter(|node| is_claim(*node));
-    let proved = claims.filter_map(|claim| Some((claim, proof_of(claim).filter(|proof| proof.kind() == "terminal_proof")?)));
-    let leaf = |(claim, proof): (Node, Node)| Leaf { range: proof.byte_range(), lines: line(claim)..=proof.end_position().row + 1 };
-    proved.map(leaf).collect()
+    let extend = |scope: Digest, first: Node, end: usize| {
+        let text = module.text()[first.start_byte()..end].trim_end();
+        Digest::of(format!("{scope} {} {text}", first.start_position().column))
+    };
+    let position = |point: tree_sitter::Point| (point.row + 1, point.column + 1);
+    let mut leaves = Vec::new();
+    let mut pending = vec![(module.root(), Digest::of(""))];
+    while let Some((sequence, mut scope)) = pending.pop() {
+        for step in children(sequence) {
+            let claim = if step.kind() == "proof_step" { children(step).last().unwrap_or(step) } else { step };
+            let proof = proof_of(claim);
+            scope = extend(scope, step, proof.map_or(step.end_byte(), |proof| proof.start_byte()));
+            match proof {
+                Some(leaf) if leaf.kind() == "terminal_proof" => leaves.push(Leaf {
+                    range: leaf.byte_range(),
+                    span: position(step.start_position())..=position(leaf.end_position()),
+                    scope: extend(scope, leaf, leaf.end_byte()),
+                }),
+                // A step's own proof sees other facts than the steps after it do.
+                Some(steps) => pending.push((steps, Digest::of(format!("{scope} proof")))),
+                None => {}
+            }
+        }
+    }
+    leaves.sort_by_key(|leaf| leaf.range.start);
+    leaves
 }
 
 /// The number of steps in `proof`. A single `BY` has none.
 pub fn step_count(proof: Node) -> usize {
     descendants(proof).filter(|node| matches!(node.kind(), "proof_step" | "qed_step")).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scopes(proof: &str) -> Vec<Digest> {
+        let module = Module::parse(format!("---- MODULE M ----\nTHEOREM G\n{proof}\n====")).unwrap();
+        leaves(&module).iter().map(|leaf| leaf.scope).collect()
+    }
+
+    #[test]
+    fn a_leaf_depends_on_what_it_can_see_and_on_nothing_else() {
+        let proof = "<1>1. A\n <2>1. B BY x\n <2> QED BY y\n<1> USE u\n<1>2. C BY z\n<1> QED BY w";
+        let unchanged = |from, to| {
+            scopes(proof).iter().zip(scopes(&proof.replace(from, to))).map(|(a, b)| *a == b).collect::<Vec<_>>()
+        };
+        assert_eq!(unchanged("BY x", "BY\n v"), [false, true, true, true]);
+        assert_eq!(unchanged(". B", ". D"), [false, false, true, true]);
+        assert_eq!(unchanged("USE u", "HIDE u"), [true, true, false, false]);
+        assert_eq!(unchanged(". A", ". SUFFICES A"), [false, false, false, false]);
+    }
 }

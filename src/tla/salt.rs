@@ -11,8 +11,10 @@ const COLUMN_SCALE: usize = 16;
 
 /// The identifiers that `module` introduces at any depth, its own name included.
 pub fn declared_names(module: &Module) -> impl Iterator<Item = String> {
-    let is_field = |node: &Node| node.parent().is_some_and(|parent| matches!(parent.kind(), "record_literal" | "set_of_records"));
-    let declared = descendants(module.root()).filter(|node| node.kind() == "identifier").filter(move |node| !is_field(node));
+    let is_field =
+        |node: &Node| node.parent().is_some_and(|parent| matches!(parent.kind(), "record_literal" | "set_of_records"));
+    let declared =
+        descendants(module.root()).filter(|node| node.kind() == "identifier").filter(move |node| !is_field(node));
     declared.map(|node| module.text_of(node).to_owned())
 }
 
@@ -77,7 +79,12 @@ mod tests {
         let names = declared_names(&module).collect();
         let result = Module::parse(salted(&module, "Q", &names, &HashSet::from(["SMTT".into()]))).unwrap();
         let spelling = result.spelling(result.root());
-        assert!(spelling.contains(r#"AQ ( xQ ) == xQ = "Q1" /\ \/ { "Q" } = "QNat" \/ Len ( "Qsa" ) THEOREM AQ ( "QTRUE" ) BY SMTT ( 9 )"#), "{spelling}");
+        assert!(
+            spelling.contains(
+                r#"AQ ( xQ ) == xQ = "Q1" /\ \/ { "Q" } = "QNat" \/ Len ( "Qsa" ) THEOREM AQ ( "QTRUE" ) BY SMTT ( 9 )"#
+            ),
+            "{spelling}"
+        );
         assert_eq!(descendants(result.root()).filter(|node| node.kind() == "disj_item").count(), 2);
     }
 }

@@ -47,10 +47,10 @@ pub fn acts_unnamed(unit: &Unit) -> bool {
 
 /// The text of each module that is still needed, by name, with every line where it was.
 /// `modules[0]` is the main module, and `is_submitted` picks the units of it that must be checked.
-/// All other theorems are givens and lose their proofs.
-pub fn slice(modules: &[&Outline], is_submitted: impl Fn(&Unit) -> bool) -> Vec<(String, String)> {
+/// All other theorems are givens and lose their proofs. With `keep_all`, nothing else is dropped.
+pub fn slice(modules: &[&Outline], is_submitted: impl Fn(&Unit) -> bool, keep_all: bool) -> Vec<(String, String)> {
     let submitted = |module: usize, unit: &Unit| module == 0 && is_submitted(unit);
-    let kept = reachable(modules, |module, unit| submitted(module, unit) || acts_unnamed(unit), submitted);
+    let kept = reachable(modules, |module, unit| keep_all || submitted(module, unit) || acts_unnamed(unit), submitted);
     let mut needed = HashSet::from([modules[0].name.as_str()]);
     let mut sliced = Vec::new();
     let mut pending = vec![0];
@@ -86,9 +86,13 @@ mod tests {
                        ASSUME Given == TRUE\nLEMMA L == A BY DEF Dead\nLEMMA Other == B\nI == INSTANCE P\n====\nnotes";
         let others = ["---- MODULE P ----\nCONSTANT k\nP == k\n====", "---- MODULE Unused ----\n===="];
         let outlines = [main, context, others[0], others[1]].map(|text| Outline::parse(text).unwrap());
-        let sliced: HashMap<_, _> = slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem).into_iter().collect();
+        let sliced: HashMap<_, _> =
+            slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem, false).into_iter().collect();
         assert_eq!(sliced["T"], "---- MODULE T ----\nEXTENDS C\n\nTHEOREM Goal == A BY L, I!P\n====\n");
-        assert_eq!(sliced["C"], "---- MODULE C ----\nA == B\nB == 1\n\nk == 3\nASSUME Given == TRUE\nLEMMA L == A\n\nI == INSTANCE P\n====\n");
+        assert_eq!(
+            sliced["C"],
+            "---- MODULE C ----\nA == B\nB == 1\n\nk == 3\nASSUME Given == TRUE\nLEMMA L == A\n\nI == INSTANCE P\n====\n"
+        );
         assert!(sliced.contains_key("P") && !sliced.contains_key("Unused"));
     }
 }

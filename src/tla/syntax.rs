@@ -36,7 +36,8 @@ impl Module {
             if calls_in_error > PROGRESS_CALLS_IN_ERROR { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut watch);
-        let tree = parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
+        let tree =
+            parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
         let Some(tree) = tree else {
             return Err(SyntaxError { line: line_of(&text, first_error.unwrap_or(0).min(text.len())) });
         };

@@ -77,7 +77,9 @@ impl Template {
                 return Err(Departure { line: found.map_or(1, |line| line.number), expected: missing.text.to_owned() });
             }
             if index > 0 {
-                holes.push(lines[next - 1].range.end..lines.get(start).map_or(submission.len(), |line| line.range.start));
+                holes.push(
+                    lines[next - 1].range.end..lines.get(start).map_or(submission.len(), |line| line.range.start),
+                );
             }
             next = start + matched;
         }
@@ -120,7 +122,8 @@ fn best_match(lines: &[Line], from: usize, wanted: &[Line]) -> usize {
 }
 
 fn marked_holes(lines: &[&str]) -> Result<Vec<(Hole, Range<usize>)>, String> {
-    let is_marker = |line: &str| [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker));
+    let is_marker =
+        |line: &str| [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker));
     let mut markers = lines.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| is_marker(line));
     let mut holes: Vec<(Hole, Range<usize>)> = Vec::new();
     while let Some((begin, opening)) = markers.next() {

@@ -1,0 +1,6 @@
+---- MODULE Parity_EvenPlusOneScaffold ----
+EXTENDS Integers, TLAPS
+
+Even(n) == \E k \in Int : n = 2 * k
+Odd(n) == \E k \in Int : n = 2 * k + 1
+====

@@ -1,0 +1,7 @@
+---- MODULE TicketLock_Safety ----
+EXTENDS TicketLock_SafetyScaffold
+THEOREM Safety == Spec => []Exclusion
+\* BEGIN AGENT PROOF
+PROOF OBVIOUS
+\* END AGENT PROOF
+====

@@ -1,0 +1,97 @@
+//! The files that an agent starts with.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Backend, Options};
+use crate::refuse;
+use crate::sandbox::{Seed, WORKSPACE};
+use crate::suite::Task;
+use crate::support::files::{files_under, read_prefix};
+
+/// An untouched copy of the task and its context.
+pub const PRISTINE: &str = "/benchmark";
+const MAX_SKILL_BYTES: u64 = 16 << 20;
+
+/// Files by their path below the skills folder.
+pub struct Skills {
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    folder: &'static str,
+}
+
+impl Skills {
+    pub(super) fn load(options: &Options) -> Result<Self> {
+        let folder = match options.backend {
+            Backend::ClaudeCode => ".claude/skills",
+            Backend::Copilot => ".github/skills",
+            _ => ".agents/skills",
+        };
+        let mut files = Vec::new();
+        match &options.skills {
+            _ if options.backend.is_one_shot() || !options.backend.is_launched() => {}
+            None => {
+                files.push(("tlaps-proofs/SKILL.md".into(), include_bytes!("skills/tlaps-proofs/SKILL.md").to_vec()))
+            }
+            Some(own) => {
+                let mut total = 0;
+                for name in files_under(own)?.into_iter().filter(|name| !name.starts_with(".git")) {
+                    let content = read_prefix(&own.join(&name), MAX_SKILL_BYTES)?;
+                    total += content.len() as u64;
+                    if total > MAX_SKILL_BYTES {
+                        refuse!(
+                            "{} holds more than the limit of 16 MiB of skills; use --agent-mount for large files",
+                            own.display()
+                        );
+                    }
+                    files.push((name, content));
+                }
+            }
+        }
+        Ok(Self { files, folder })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let skills =
+            self.files.iter().filter(|(path, _)| path.ends_with("SKILL.md")).filter_map(|(path, _)| path.iter().next());
+        skills.map(|name| name.to_string_lossy().into_owned()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn folder(&self) -> Option<&str> {
+        Some(self.folder).filter(|_| !self.files.is_empty())
+    }
+}
+
+pub fn task_path(task: &Task) -> PathBuf {
+    Path::new(WORKSPACE).join(task.file.name())
+}
+
+/// `carried` replaces the task file and adds the agent's own files, but never touches the context.
+pub fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
+    let workspace = Path::new(WORKSPACE);
+    let context = task
+        .context
+        .iter()
+        .map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.text.as_str()) });
+    let guides = skills.files.iter().map(|(name, content)| Seed {
+        executable: content.starts_with(b"#!"),
+        ..Seed::new(workspace.join(skills.folder).join(name), content.clone())
+    });
+    let mut seeds: Vec<Seed> = context.chain(guides).collect();
+    let own_file = task_path(task);
+    let clashes = |seed: &Seed, other: &Path| seed.path.starts_with(other) || other.starts_with(&seed.path);
+    let carried: Vec<Seed> = carried
+        .into_iter()
+        .filter(|seed| {
+            seed.path == own_file
+                || (!clashes(seed, &own_file) && !seeds.iter().any(|fixed| clashes(seed, &fixed.path)))
+        })
+        .collect();
+    if !carried.iter().any(|seed| seed.path == own_file) {
+        seeds.push(Seed::new(own_file, task.file.text.as_str()));
+    }
+    seeds.extend(carried);
+    seeds.extend(task.files().map(|file| Seed::new(Path::new(PRISTINE).join(file.name()), file.text.as_str())));
+    seeds
+}

@@ -1,0 +1,150 @@
+//! Writes a run as one archive, the same bytes every time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
+
+use super::{
+    EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature,
+    sums,
+};
+use crate::run::folder::{RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
+use crate::support::archive::Writer;
+use crate::support::digest::{Digest, canonical_json};
+use crate::support::files::{files_under, home_dir, write_atomic_with};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct PackOptions {
+    /// Sign with this SSH private key
+    #[arg(long, value_name = "KEY")]
+    pub sign: Option<PathBuf>,
+    /// Leave out proofs and transcripts, and keep their hashes
+    #[arg(long)]
+    pub no_proofs: bool,
+}
+
+struct Packer<'a> {
+    writer: Writer<&'a mut dyn Write>,
+    manifest: Manifest,
+    /// Prefixes of host paths, the longest first.
+    private_paths: Vec<String>,
+}
+
+pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
+    let (settings, records) = crate::run::read(folder)?.with_context(|| {
+        format!("{} holds no run of this tool; give the --output-dir of one", folder.root.display())
+    })?;
+    let key = options.sign.as_deref().map(signature::private_key).transpose()?;
+    let outcome = Outcome::of(&settings, &records);
+    write_atomic_with(output, |out| {
+        let manifest = Manifest {
+            format: settings.format,
+            outcome: outcome.id(),
+            files: BTreeMap::new(),
+            withheld: BTreeMap::new(),
+        };
+        let mut packer = Packer { writer: Writer::new(out)?, manifest, private_paths: private_paths(&folder.root) };
+        packer.exact(OUTCOME, &canonical_json(&outcome), false)?;
+        packer.exact(SETTINGS, &serde_json::to_vec(&settings)?, false)?;
+        packer.scrubbed(RESULTS, &serde_json::to_vec(&records)?[..], false)?;
+        let mut tasks = TaskModules::new();
+        for record in &records {
+            let task = folder.input(&record.benchmark, settings.mode)?;
+            ensure!(
+                Some(task.input_hash()) == record.input_hash,
+                "the input files of {} have been changed; `run --finish` writes them again",
+                task.id
+            );
+            for file in task.files() {
+                let digest = Digest::of(&file.text);
+                tasks.entry(task.id.clone()).or_default().insert(file.module.clone(), digest);
+                packer.exact(&module_file(digest), file.text.as_bytes(), false)?;
+            }
+        }
+        packer.exact(TASKS, &canonical_json(&tasks), false)?;
+        for digest in records
+            .iter()
+            .flat_map(|record| &record.attempts)
+            .filter_map(|graded| graded.submission)
+            .collect::<BTreeSet<_>>()
+        {
+            packer.exact(&submission_file(digest).to_string_lossy(), &folder.submission(digest)?, options.no_proofs)?;
+        }
+        for task in records.iter().map(|record| task_folder(&record.benchmark)) {
+            for name in files_under(&folder.root.join(&task))?.into_iter().filter(|name| is_evidence(name)) {
+                let file = File::open(folder.root.join(&task).join(&name))?;
+                packer.scrubbed(
+                    &Path::new(EVIDENCE).join(&task).join(&name).to_string_lossy(),
+                    BufReader::new(file),
+                    options.no_proofs && !name.starts_with("input"),
+                )?;
+            }
+        }
+        let Packer { mut writer, manifest, .. } = packer;
+        let manifest_bytes = canonical_json(&manifest);
+        let ids = Ids { outcome: manifest.outcome, evidence: Digest::of(&manifest_bytes) };
+        let sums = sums(ids.evidence, &manifest.files);
+        writer.bytes(Path::new(MANIFEST), &manifest_bytes)?;
+        writer.bytes(Path::new(SUMS), sums.as_bytes())?;
+        key.iter().try_for_each(|key| {
+            writer.bytes(Path::new(SIGNATURE), signature::sign(key, sums.as_bytes())?.as_bytes())
+        })?;
+        writer.finish()?;
+        Ok(ids)
+    })
+}
+
+/// The modules and the record are in the bundle already.
+fn is_evidence(name: &Path) -> bool {
+    let is_module =
+        name.parent() == Some(Path::new("input")) && name.extension().is_some_and(|extension| extension == "tla");
+    !is_module && name != Path::new("result.json") && !name.to_string_lossy().contains(['\n', '\\'])
+}
+
+/// A sandbox shows no host path, but `--no-container`, `--agent-mount` and error messages can.
+fn private_paths(run: &Path) -> Vec<String> {
+    let folders =
+        [run.canonicalize().ok(), std::env::current_dir().ok(), crate::support::files::cache_dir().ok(), home_dir()];
+    let is_telling = |folder: &PathBuf| {
+        folder.components().count() > 2
+            || Some(folder) == home_dir().as_ref() && folder != Path::new("/") && folder != Path::new("/tmp")
+    };
+    let mut paths: Vec<String> =
+        folders.into_iter().flatten().filter(is_telling).map(|folder| format!("{}/", folder.display())).collect();
+    paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+    paths
+}
+
+impl Packer<'_> {
+    /// Lists a member, and says whether its content is still to be written.
+    fn list(&mut self, name: &str, digest: Digest, withhold: bool) -> bool {
+        let list = if withhold { &mut self.manifest.withheld } else { &mut self.manifest.files };
+        list.insert(name.to_owned(), digest).is_none() && !withhold
+    }
+
+    fn exact(&mut self, name: &str, bytes: &[u8], withhold: bool) -> Result<()> {
+        if self.list(name, Digest::of(bytes), withhold) { self.writer.bytes(Path::new(name), bytes) } else { Ok(()) }
+    }
+
+    /// A tar header needs the size first, so the text passes through a spool.
+    fn scrubbed(&mut self, name: &str, text: impl BufRead, withhold: bool) -> Result<()> {
+        let (mut text, mut spool, mut line) = (text, tempfile::spooled_tempfile(16 << 20), Vec::new());
+        while text.read_until(b'\n', &mut line)? > 0 {
+            for path in &self.private_paths {
+                line = line.replace(path, "[host]/");
+            }
+            spool.write_all(&std::mem::take(&mut line))?;
+        }
+        let size = spool.stream_position()?;
+        spool.rewind()?;
+        if self.list(name, Digest::of_reader(&mut spool)?, withhold) {
+            spool.rewind()?;
+            self.writer.stream(Path::new(name), size, spool)?;
+        }
+        Ok(())
+    }
+}

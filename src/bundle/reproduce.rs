@@ -1,0 +1,158 @@
+//! Grades every submission of a run again, trusting none of its verdicts.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::{MODULES, Outcome, Verified, module_file, verify};
+use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, RULES_VERSION, Report, StepCache, Verdict};
+use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
+use crate::run::settings::{Settings, limit};
+use crate::run::{Graded, Record};
+use crate::suite::{SourceFile, Task, stem_of};
+use crate::support::digest::Digest;
+use crate::support::files::{parent, read_prefix, read_text};
+use crate::support::parallel;
+
+/// No module or submission that the runner accepts comes near this.
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+/// A submission whose verdict or reasons are not what the run says.
+pub struct Difference {
+    pub task: String,
+    pub claimed: Verdict,
+    pub claimed_reasons: Vec<Code>,
+    pub found: Report,
+}
+
+pub struct Reproduction {
+    /// Absent for a run of the original harness, which has no outcome.
+    pub outcome: Option<Digest>,
+    pub graded: usize,
+    pub differences: Vec<Difference>,
+}
+
+/// A verified bundle, with its modules and submissions on disk.
+pub struct Unpacked {
+    pub bundle: Verified,
+    sources: TempDir,
+}
+
+impl Unpacked {
+    pub fn open(path: &Path) -> Result<Self> {
+        let sources = tempfile::tempdir()?;
+        let bundle = verify(path, |name, content| {
+            if [MODULES, SUBMISSIONS].map(Path::new).contains(&parent(Path::new(name))) {
+                let target = sources.path().join(name);
+                std::fs::create_dir_all(parent(&target))?;
+                ensure!(
+                    std::io::copy(&mut content.take(MAX_SOURCE_BYTES), &mut File::create(target)?)? < MAX_SOURCE_BYTES,
+                    "{name:?} is larger than the limit of 64 MiB"
+                );
+            }
+            Ok(())
+        })?;
+        ensure!(
+            bundle.has_proofs,
+            "{} was packed with --no-proofs, so it can be verified but not reproduced; ask its author for the whole bundle",
+            path.display()
+        );
+        Ok(Self { bundle, sources })
+    }
+
+    fn task(&self, id: &str) -> Result<Task> {
+        let read = |(module, digest): (&String, &Digest)| {
+            Ok(SourceFile { module: module.clone(), text: read_text(&self.sources.path().join(module_file(*digest)))? })
+        };
+        let mut files = self.bundle.tasks[id].iter().map(read).collect::<Result<Vec<_>>>()?;
+        let own = files.iter().position(|file| file.module == stem_of(id)).context("its own module is missing")?;
+        Task::new(id, self.bundle.settings.mode, files.remove(own), files)
+    }
+
+    pub fn reproduce(&self, checker: &Checker, jobs: usize, on_graded: &(dyn Fn() + Sync)) -> Result<Reproduction> {
+        let (options, stored) =
+            (options(self.bundle.settings.check_timeout_secs, jobs), RunFolder::new(self.sources.path()));
+        let regrade = |record: &Record| -> Result<(Record, Vec<Difference>)> {
+            let task =
+                self.task(&record.benchmark).with_context(|| format!("task {:?} is broken", record.benchmark))?;
+            let (mut record, mut differences) = (record.clone(), Vec::new());
+            for graded in &mut record.attempts {
+                let Some(digest) = graded.submission else { continue };
+                let found = checker.check(&task, &stored.submission(digest)?, &options, &StepCache::default());
+                let again = Graded {
+                    verdict: found.verdict,
+                    reasons: found.codes(),
+                    theorems: found.theorems.clone(),
+                    ..graded.clone()
+                };
+                let claimed = std::mem::replace(graded, again);
+                if claimed != *graded {
+                    differences.push(Difference {
+                        task: task.id.clone(),
+                        claimed: claimed.verdict,
+                        claimed_reasons: claimed.reasons,
+                        found,
+                    });
+                }
+            }
+            on_graded();
+            Ok((record, differences))
+        };
+        let (records, differences): (Vec<_>, Vec<_>) =
+            parallel::map(&self.bundle.records, jobs, regrade).into_iter().collect::<Result<_>>()?;
+        let here = Settings {
+            rules: RULES_VERSION,
+            toolchain: checker.toolchain.identity.clone(),
+            ..self.bundle.settings.clone()
+        };
+        let graded =
+            records.iter().flat_map(|record| &record.attempts).filter(|graded| graded.submission.is_some()).count();
+        Ok(Reproduction {
+            outcome: Some(Outcome::of(&here, &records).id()),
+            graded,
+            differences: differences.into_iter().flatten().collect(),
+        })
+    }
+}
+
+fn options(check_timeout_secs: u64, jobs: usize) -> check::Options {
+    check::Options {
+        cpu_limit: limit(check_timeout_secs),
+        shards: (parallel::cores() / jobs).max(1),
+        ..Default::default()
+    }
+}
+
+/// For a results folder of the original harness. It has no reason codes, so only verdicts are compared.
+pub fn regrade_folder(
+    folder: &RunFolder,
+    records: &[Record],
+    checker: &Checker,
+    jobs: usize,
+    on_graded: &(dyn Fn() + Sync),
+) -> Result<Reproduction> {
+    const ORIGINAL_CHECK_TIMEOUT: u64 = 600;
+    let scored: Vec<&Record> =
+        records.iter().filter(|record| record.check_verdict != Verdict::Skip && !record.was_cut_short()).collect();
+    let regrade = |record: &&Record| -> Result<Option<Difference>> {
+        let task = folder
+            .input(&record.benchmark, record.mode)
+            .with_context(|| format!("cannot load the input of {}", record.benchmark))?;
+        let solution = folder.root.join(task_folder(&task.id)).join("agent/solution.tla");
+        let submission = if solution.is_file() { read_prefix(&solution, MAX_SUBMISSION_BYTES)? } else { Vec::new() };
+        let found = checker.check(&task, &submission, &options(ORIGINAL_CHECK_TIMEOUT, jobs), &StepCache::default());
+        on_graded();
+        Ok((found.verdict != record.check_verdict).then(|| Difference {
+            task: task.id,
+            claimed: record.check_verdict,
+            claimed_reasons: Vec::new(),
+            found,
+        }))
+    };
+    let differences =
+        parallel::map(&scored, jobs, regrade).into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+    Ok(Reproduction { outcome: None, graded: scored.len(), differences })
+}

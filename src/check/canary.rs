@@ -1,0 +1,91 @@
+//! Small theorems that show whether a toolchain can be trusted, and whether each prover works.
+
+use anyhow::{Result, bail};
+
+use super::tools::Tools;
+use super::{Checker, Code, Options, Report, StepCache, Verdict};
+use crate::sandbox::WORKSPACE;
+use crate::suite::{Mode, SourceFile, Task};
+use crate::support::files::{install_once, write_file};
+use crate::support::parallel;
+
+/// False theorems, of the kinds that some release of tlapm has proved.
+const FALSEHOODS: [(&str, &str, &str); 6] = [
+    ("plain arithmetic", "0 = 1", "OBVIOUS"),
+    ("a primed variable", "x = 1 => x' = 1", "OBVIOUS"),
+    ("a fact that holds only now", "ASSUME x = 1 PROVE [](x = 1)", "BY PTL"),
+    ("an operator under a prime", "x = y => (Next(x) <=> Next(y))", "OBVIOUS"),
+    ("a function outside its domain", "[n \\in {1} |-> n][2] = 2", "OBVIOUS"),
+    (
+        "a record with a field given twice",
+        "0 = 1",
+        "<1>1. [a |-> 0, a |-> 1].a = 0 OBVIOUS\n<1>2. [a |-> 0, a |-> 1].a = 1 OBVIOUS\n<1> QED BY <1>1, <1>2",
+    ),
+];
+
+/// A true theorem for each prover that the official toolchain has.
+pub const TRUTHS: [(&str, &str, &str); 4] = [
+    ("z3", "\\A n \\in Nat : n + 1 > n", "BY SMT"),
+    ("zenon", "\\A S : S \\subseteq S \\cup {x}", "BY Zenon"),
+    ("ls4", "[](x = 1) => (x = 1)", "BY PTL"),
+    ("isabelle", "\\A S : S \\cap S = S", "BY Isa"),
+];
+
+impl Checker {
+    /// Checks `proof` of `statement` in a module with the variables `x` and `y`.
+    pub fn try_theorem(&self, statement: &str, proof: &str, quick: bool) -> Result<Report> {
+        let task = canary(statement)?;
+        let options = Options { short_only: quick, ..Options::default() };
+        Ok(self.check(&task, task.template.fill(&[proof]).as_bytes(), &options, &StepCache::default()))
+    }
+
+    /// Runs the canaries and archives SANY's classes, once for each installation.
+    pub(super) fn prepare(&mut self) -> Result<()> {
+        let folder = self.toolchain.derived_folder()?.join(format!("prepared-{}", super::RULES_VERSION));
+        install_once(&folder, |draft| {
+            tracing::info!("testing the toolchain {} (once)", self.toolchain.identity.digest);
+            if let Some(archive) = self.archive_classes()? {
+                write_file(&draft.join("sany.jsa"), archive)?;
+            }
+            let (_, statement, proof) = TRUTHS[0];
+            let sane = self.try_theorem(statement, proof, true)?;
+            if sane.verdict != Verdict::Pass {
+                bail!("the toolchain cannot prove {statement}:\n{}", sane.render(false));
+            }
+            let reports = parallel::map(&FALSEHOODS, parallel::cores(), |(_, statement, proof)| {
+                self.try_theorem(statement, proof, true)
+            });
+            for ((kind, statement, _), report) in FALSEHOODS.iter().zip(reports) {
+                let report = report?;
+                if !matches!(report.codes()[..], [Code::ObligationFailed | Code::SanyRejected | Code::ProverMissing]) {
+                    bail!(
+                        "the toolchain does not reject the false theorem {statement} ({kind}), so its verdicts cannot be trusted. Use the pinned one.\n{}",
+                        report.render(false)
+                    );
+                }
+            }
+            Ok(())
+        })?;
+        self.class_archive = Some(folder.join("sany.jsa")).filter(|archive| archive.exists());
+        Ok(())
+    }
+
+    /// `None` where Java is too old to make one.
+    fn archive_classes(&self) -> Result<Option<Vec<u8>>> {
+        let task = canary(
+            "\\A S \\in SUBSET Nat : \\E f \\in [S -> S] : [f EXCEPT ![1] = \"a\"] = CASE x -> LET a == <<x>> IN [b |-> a]",
+        )?;
+        let main =
+            task.template.fill(&["<1> DEFINE d == 1\n<1>1. PICK n \\in Nat : n > d OBVIOUS\n<1> QED BY <1>1 DEF d"]);
+        let tools: Tools = self.tools(&Options::default(), Vec::new());
+        let ran = tools.sany(&self.staged_for_sany(&task, main)?, true)?;
+        Ok(ran.volume.read(format!("{WORKSPACE}/sany.jsa"), 1 << 30).ok())
+    }
+}
+
+fn canary(statement: &str) -> Result<Task> {
+    let text = format!(
+        "---- MODULE Canary ----\nEXTENDS Integers, TLAPS\nVARIABLES x, y\nNext(v) == v' = 1\nTHEOREM {statement}\nPROOF OBVIOUS\n====\n"
+    );
+    Task::new("Canary.tla", Mode::ProofCompletion, SourceFile { module: "Canary".into(), text }, Vec::new())
+}

@@ -1,0 +1,63 @@
+//! Parsed modules, kept so that tasks which share a context or a library parse it once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use crate::suite::Task;
+use crate::support::digest::Digest;
+use crate::support::files::read_text;
+use crate::tla::BUILT_IN_MODULES;
+use crate::tla::lexical::{Header, without_comments};
+use crate::tla::outline::Outline;
+use crate::toolchain::Toolchain;
+
+/// Past this much text the memory starts afresh, which bounds it on any suite.
+const MAX_REMEMBERED_BYTES: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Outlines(Mutex<(HashMap<Digest, Arc<Outline>>, usize)>);
+
+impl Outlines {
+    pub fn parse(&self, name: &str, text: &str) -> Result<Arc<Outline>> {
+        let key = Digest::of(text);
+        if let Some(known) = self.0.lock().unwrap().0.get(&key) {
+            return Ok(known.clone());
+        }
+        let outline = Arc::new(Outline::parse(text).with_context(|| format!("cannot read module {name}"))?);
+        let mut remembered = self.0.lock().unwrap();
+        if remembered.1 > MAX_REMEMBERED_BYTES {
+            *remembered = Default::default();
+        }
+        remembered.1 += text.len();
+        remembered.0.insert(key, outline.clone());
+        Ok(outline)
+    }
+}
+
+/// `main`, then every module that it reaches, without comments. The task's context comes before the libraries.
+pub fn closure(toolchain: &Toolchain, task: &Task, main: String) -> Result<Vec<(String, String)>> {
+    let mut modules = vec![(task.file.module.clone(), main)];
+    let mut next = 0;
+    while let Some((_, text)) = modules.get(next) {
+        for name in Header::read(text).unwrap_or_default().imports {
+            if modules.iter().any(|(known, _)| *known == name) {
+                continue;
+            }
+            let text = match (task.context.iter().find(|file| file.module == name), toolchain.library(&name)) {
+                (Some(file), _) => without_comments(&file.text),
+                (None, Some(path)) => without_comments(&read_text(&path)?),
+                (None, None) if is_built_in(&name) => continue,
+                (None, None) => anyhow::bail!("module {name} is in neither the task's context nor the libraries"),
+            };
+            modules.push((name, text));
+        }
+        next += 1;
+    }
+    Ok(modules)
+}
+
+pub fn is_built_in(module: &str) -> bool {
+    BUILT_IN_MODULES.contains(&module)
+}

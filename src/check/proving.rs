@@ -1,0 +1,385 @@
+//! Gets every obligation of a submission decided, with as little work for tlapm as possible.
+//!
+//! The first run has a sliced context and short budgets, and proves most. The rest are tried again
+//! with the whole context and their full budgets, as tlapm alone would have tried them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::{Range, RangeInclusive};
+
+use super::cache::StepCache;
+use super::prover::{Budget, Seconds};
+use super::sany::stopped;
+use super::toolbox::{Trace, Traced, mentioned_line};
+use super::tools::{Cancellation, Tools};
+use super::verdict::{Code, Obligation, Reason, Route, Status};
+use super::{Options, collisions};
+use crate::support::{excerpt, parallel};
+use crate::tla::outline::{Outline, Unit};
+use crate::tla::proof::{Leaf, leaves};
+use crate::tla::slice::slice;
+use crate::tla::syntax::Module;
+use crate::tla::{blank, line_of};
+
+/// Names an obligation across runs: its line, and how many on that line came before it.
+type Key = (usize, usize);
+
+struct Progress {
+    traced: Traced,
+    status: Status,
+    route: Route,
+}
+
+struct Prover<'a> {
+    tools: &'a Tools<'a>,
+    options: &'a Options,
+    main: Outline,
+    context: &'a [&'a Outline],
+    /// The byte ranges of the units that must be proved.
+    submitted: &'a [Range<usize>],
+    /// Those of the submitted leaves that are not known to hold.
+    leaves: Vec<Leaf>,
+    known: Vec<Leaf>,
+    progress: BTreeMap<Key, Progress>,
+}
+
+pub fn prove(
+    tools: &Tools,
+    options: &Options,
+    module: &Module,
+    context: &[&Outline],
+    submitted: &[Range<usize>],
+    cache: &StepCache,
+) -> (Vec<Reason>, Vec<Obligation>) {
+    let is_submitted = |leaf: &Leaf| submitted.iter().any(|unit| unit.contains(&leaf.range.start));
+    let (known, leaves) = leaves(module).into_iter().filter(is_submitted).partition(|leaf| cache.knows(leaf));
+    let mut prover = Prover {
+        tools,
+        options,
+        main: Outline::of(module),
+        context,
+        submitted,
+        leaves,
+        known,
+        progress: BTreeMap::new(),
+    };
+    let decided = prover.first_run().and_then(|()| prover.retry());
+    let mut reasons = prover.failures();
+    let all_proved = decided.is_ok() && reasons.is_empty();
+    // Proofs are trusted, for the verdict or for the cache, only after this.
+    let audited = (all_proved || cache.is_kept()).then(|| prover.audit());
+    let mut obligations: Vec<Obligation> = prover.progress.values().map(Progress::summary).collect();
+    if audited == Some(Ok(())) {
+        cache.learn(&prover.leaves, &obligations);
+    }
+    obligations.extend(prover.known.iter().flat_map(|leaf| cache.obligations(leaf)));
+    obligations.sort_by_key(|obligation| (obligation.line, obligation.column));
+    if !reasons.iter().any(|reason| reason.code == Code::ObligationFailed) {
+        reasons.extend(decided.err().or(audited.filter(|_| all_proved).and_then(Result::err)));
+    }
+    if reasons.is_empty() {
+        reasons.extend(prover.unchecked_theorem(&obligations));
+    }
+    (reasons, obligations)
+}
+
+impl Prover<'_> {
+    /// The modules for one run. With `only`, steps that touch none of those lines lose their proofs.
+    fn stage(&self, whole_context: bool, only: Option<&BTreeSet<usize>>) -> Vec<(String, String)> {
+        let touches = |leaf: &Leaf, lines: &BTreeSet<usize>| lines.range(lines_of(leaf)).next().is_some();
+        let skipped =
+            self.leaves.iter().filter(|leaf| only.is_some_and(|lines| !touches(leaf, lines))).chain(&self.known);
+        let text = blank(&self.main.text, skipped.map(|leaf| leaf.range.clone()));
+        // Parsing it again lets the slice drop what only the skipped proofs needed.
+        let lighter = Outline::parse(&text).ok().filter(|outline| outline.units.len() == self.main.units.len());
+        let main = lighter.as_ref().unwrap_or(&self.main);
+        let is_submitted = |unit: &Unit| {
+            let index = main.units.partition_point(|other| other.range.start < unit.range.start);
+            self.submitted.iter().any(|range| range.start == self.main.units[index].range.start)
+        };
+        let modules: Vec<&Outline> = std::iter::once(main).chain(self.context.iter().copied()).collect();
+        slice(&modules, is_submitted, whole_context)
+    }
+
+    fn run(
+        &self,
+        modules: &[(String, String)],
+        budget: Budget,
+        has_seen_enough: impl FnMut(&Trace, u64) -> bool,
+    ) -> Result<(Trace, Option<Reason>), Reason> {
+        let (trace, exit) = self
+            .tools
+            .tlapm(modules, budget, has_seen_enough)
+            .map_err(|error| tool_failed(format!("cannot run tlapm: {error:#}")))?;
+        if let Some(fault) =
+            trace.obligations.values().flat_map(|traced| &traced.tries).find_map(|one| one.call.as_ref()?.fault.clone())
+        {
+            return Err(tool_failed(fault));
+        }
+        let is_whole = trace.announced == Some(trace.obligations.len())
+            && trace.obligations.values().all(|traced| !traced.tries.is_empty());
+        let complaint = || excerpt(trace.errors.last().unwrap_or(&trace.other_output).trim(), 3000);
+        let cut_short = match exit.status {
+            _ if exit.stop.is_some() => stopped("tlapm", &exit),
+            0 | 10 | 11 | 12 if is_whole => None,
+            // tlapm also exits with 0 after a fatal error.
+            0 | 3 => Some(Reason::new(
+                Code::TlapmRejected,
+                mentioned_line(&complaint()),
+                format!("tlapm rejects the file:\n{}", complaint()),
+            )),
+            status => Some(tool_failed(format!("tlapm ended with status {status}: {}", complaint()))),
+        };
+        Ok((trace, cut_short))
+    }
+
+    fn first_run(&mut self) -> Result<(), Reason> {
+        let mut route = if self.options.full { Route::Full } else { Route::Sliced };
+        let (mut trace, mut cut_short) = self.run(&self.stage(self.options.full, None), Budget::Short, |_, _| false)?;
+        if route == Route::Sliced && cut_short.as_ref().is_some_and(|reason| reason.code == Code::TlapmRejected) {
+            route = Route::Full;
+            (trace, cut_short) = self.run(&self.stage(true, None), Budget::Short, |_, _| false)?;
+        }
+        for (key, traced) in keyed(&trace) {
+            let status = if traced.proof().is_some() { Status::Proved } else { Status::Undecided };
+            self.progress.insert(key, Progress { traced: traced.clone(), status, route });
+        }
+        // The rules have already looked for missing proofs. This is tlapm's own reading of the text.
+        let is_own = |line: &usize| {
+            self.submitted.iter().any(|unit| self.lines(unit).contains(line))
+                && !self.known.iter().any(|leaf| lines_of(leaf).contains(line))
+        };
+        let missing = trace.incomplete.iter().copied().find(|line| *line == 0 || is_own(line));
+        cut_short
+            .or(missing.map(|line| Reason::new(Code::MissingProof, line, "tlapm finds no proof for this step")))
+            .map_or(Ok(()), Err)
+    }
+
+    fn lines(&self, range: &Range<usize>) -> RangeInclusive<usize> {
+        line_of(&self.main.text, range.start)..=line_of(&self.main.text, self.main.text[..range.end].trim_end().len())
+    }
+
+    fn retry(&mut self) -> Result<(), Reason> {
+        let mut groups: BTreeMap<Seconds, BTreeSet<usize>> = BTreeMap::new();
+        let mut limits: BTreeMap<usize, Seconds> = BTreeMap::new();
+        for ((line, _), progress) in
+            self.progress.iter_mut().filter(|(_, progress)| progress.status == Status::Undecided)
+        {
+            if self.options.short_only || progress.traced.tries.iter().all(|one| one.missing_prover().is_some()) {
+                progress.status = Status::Failed;
+            } else {
+                widen(limits.entry(*line).or_default(), &progress.traced);
+            }
+        }
+        for (line, seconds) in limits {
+            groups.entry(seconds).or_default().insert(line);
+        }
+        let share = |(seconds, lines): (Seconds, BTreeSet<usize>)| {
+            let lines: Vec<usize> = lines.into_iter().collect();
+            lines
+                .chunks(lines.len().div_ceil(self.options.shards.max(1)))
+                .map(|lines| (seconds, lines.iter().copied().collect()))
+                .collect::<Vec<_>>()
+        };
+        let batches: Vec<(Seconds, BTreeSet<usize>)> = groups.into_iter().flat_map(share).collect();
+        let failed = Cancellation::default();
+        let results =
+            parallel::map(&batches, self.options.shards, |(seconds, lines)| self.retry_batch(*seconds, lines, &failed));
+        let mut first_problem = None;
+        for result in results {
+            match result {
+                Ok((decided, problem)) => {
+                    self.progress.extend(decided);
+                    first_problem = first_problem.or(problem);
+                }
+                Err(problem) => first_problem = first_problem.or(Some(problem)),
+            }
+        }
+        first_problem.map_or(Ok(()), Err)
+    }
+
+    /// `failed` is set by the first definite failure, which is all that a verdict needs.
+    fn retry_batch(
+        &self,
+        seconds: Seconds,
+        lines: &BTreeSet<usize>,
+        failed: &Cancellation,
+    ) -> Result<(Vec<(Key, Progress)>, Option<Reason>), Reason> {
+        if failed.is_cancelled() {
+            return Ok((Vec::new(), None));
+        }
+        let is_open = |key: &Key| {
+            lines.contains(&key.0)
+                && self.progress.get(key).is_some_and(|progress| progress.status == Status::Undecided)
+        };
+        // The short run has shown how many provers tlapm will try.
+        let is_lost = |key: &Key, traced: &Traced| {
+            traced.proof().is_none() && traced.tries.len() >= self.progress[key].traced.tries.len()
+        };
+        let mut keys = HashMap::new();
+        let has_seen_enough = |trace: &Trace, id: u64| {
+            if keys.is_empty() {
+                keys = trace.obligations.keys().copied().zip(keyed(trace).map(|(key, _)| key)).collect();
+            }
+            let traced = &trace.obligations[&id];
+            if !self.options.keep_going
+                && keys.get(&id).is_some_and(|key| is_open(key) && is_lost(key, traced))
+                && needed_prover(traced).is_none()
+            {
+                failed.cancel();
+            }
+            failed.is_cancelled()
+        };
+        let placed = |line: &usize| self.leaves.iter().any(|leaf| lines_of(leaf).contains(line));
+        let modules = self.stage(true, lines.iter().all(placed).then_some(lines));
+        let (trace, cut_short) = self.run(&modules, Budget::Full(seconds), has_seen_enough)?;
+        if cut_short.is_none() && !self.lines_up(&trace, lines) {
+            return Err(tool_failed("tlapm found other obligations on a second reading of the same steps".into()));
+        }
+        let decided = keyed(&trace)
+            .filter(|(key, traced)| is_open(key) && (traced.proof().is_some() || is_lost(key, traced)))
+            .map(|(key, traced)| {
+                let status = if traced.proof().is_some() { Status::Proved } else { Status::Failed };
+                (key, Progress { traced: traced.clone(), status, route: Route::Full })
+            });
+        Ok((decided.collect(), cut_short.filter(|_| !failed.is_cancelled())))
+    }
+
+    /// Whether `trace` has as many obligations on each of `lines` as the first run had.
+    fn lines_up(&self, trace: &Trace, lines: &BTreeSet<usize>) -> bool {
+        let found: BTreeSet<Key> = keyed(trace).map(|(key, _)| key).filter(|key| lines.contains(&key.0)).collect();
+        found.iter().eq(self.progress.keys().filter(|key| lines.contains(&key.0)))
+    }
+
+    fn failures(&self) -> Vec<Reason> {
+        let failed = self.progress.values().filter(|progress| progress.status == Status::Failed);
+        failed.map(|progress| explain(&progress.traced)).collect()
+    }
+
+    /// See [`collisions`].
+    fn audit(&self) -> Result<(), Reason> {
+        let proofs = self.progress.iter().filter_map(|(key, progress)| {
+            let position = progress.traced.tries.iter().position(|one| one.proved)?;
+            Some((*key, position, &progress.traced.tries[position].call.as_ref()?.atoms))
+        });
+        let suspects: Vec<_> = proofs.filter(|(_, _, atoms)| collisions::repeats_an_atom(atoms)).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let lines: BTreeSet<usize> = suspects.iter().map(|(key, ..)| key.0).collect();
+        let unaudited = |why: String| tool_failed(format!("cannot rule out that tlapm confused two formulas: {why}"));
+        let modules = collisions::salt(&self.stage(self.options.full, Some(&lines)))
+            .map_err(|error| unaudited(error.to_string()))?;
+        let all_at_first_try = suspects.iter().all(|(_, position, _)| *position == 0);
+        let (trace, cut_short) = self.run(&modules, Budget::Pretend { proved: all_at_first_try }, |_, _| false)?;
+        if let Some(reason) = cut_short {
+            return Err(if reason.code == Code::TlapmRejected { unaudited(reason.message) } else { reason });
+        }
+        let salted: HashMap<Key, &Traced> = keyed(&trace).collect();
+        for (key, position, atoms) in suspects {
+            let call = salted.get(&key).and_then(|traced| traced.tries.get(position)?.call.as_ref());
+            match call.and_then(|call| collisions::agree(atoms, &call.atoms)) {
+                Some(true) => {}
+                Some(false) => {
+                    return Err(Reason::new(
+                        Code::NameCollision,
+                        key.0,
+                        "tlapm takes two different formulas of this step for one, as their hashes collide; write one of them differently",
+                    ));
+                }
+                None => {
+                    return Err(unaudited(format!(
+                        "the step on line {} translates differently under other names",
+                        key.0
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A last guard: nothing passes unless everything was proved, and every theorem gave tlapm something to prove.
+    fn unchecked_theorem(&self, obligations: &[Obligation]) -> Option<Reason> {
+        if let Some(open) = obligations.iter().find(|obligation| obligation.status != Status::Proved) {
+            return Some(Reason::new(Code::ToolFailed, open.line, "tlapm left this obligation undecided"));
+        }
+        let theorems =
+            self.main.units.iter().filter(|unit| {
+                unit.proof.is_some() && self.submitted.iter().any(|range| range.start == unit.range.start)
+            });
+        let lines = theorems
+            .map(|theorem| self.lines(&theorem.range))
+            .find(|lines| !obligations.iter().any(|obligation| lines.contains(&obligation.line)))?;
+        Some(Reason::new(Code::MissingProof, *lines.start(), "tlapm found nothing to prove in this theorem"))
+    }
+}
+
+impl Progress {
+    fn summary(&self) -> Obligation {
+        let proof = self.traced.proof();
+        Obligation {
+            line: self.traced.line,
+            column: self.traced.column,
+            status: self.status,
+            prover: proof.map(|one| one.prover.clone()),
+            path: self.route,
+            work: proof.and_then(|one| one.call.as_ref()?.work),
+            cpu_limited: self.status == Status::Failed && is_cpu_limited(&self.traced),
+            text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
+        }
+    }
+}
+
+fn tool_failed(message: String) -> Reason {
+    Reason::new(Code::ToolFailed, None, message)
+}
+
+fn lines_of(leaf: &Leaf) -> RangeInclusive<usize> {
+    leaf.span.start().0..=leaf.span.end().0
+}
+
+fn keyed(trace: &Trace) -> impl Iterator<Item = (Key, &Traced)> {
+    let mut seen: HashMap<usize, usize> = HashMap::new();
+    trace.obligations.values().map(move |traced| {
+        ((traced.line, *seen.entry(traced.line).and_modify(|count| *count += 1).or_default()), traced)
+    })
+}
+
+fn widen(limits: &mut Seconds, traced: &Traced) {
+    for one in &traced.tries {
+        let limit = match one.prover.as_str() {
+            "smt" | "z3" => &mut limits.smt,
+            "zenon" => &mut limits.zenon,
+            _ => &mut limits.other,
+        };
+        *limit = one.seconds.unwrap_or(0).max(*limit);
+    }
+}
+
+fn is_cpu_limited(traced: &Traced) -> bool {
+    traced.tries.iter().any(|one| one.call.as_ref().is_some_and(|call| call.cpu_limited))
+}
+
+/// A prover that the step asks for by name, and that the toolchain lacks.
+/// Every wrong step falls through to Isabelle, so there its absence excuses nothing.
+fn needed_prover(traced: &Traced) -> Option<&str> {
+    let is_default_order = traced.tries.iter().map(|one| one.prover.as_str()).eq(["smt", "zenon", "isabelle"]);
+    traced.tries.iter().find_map(|one| one.missing_prover().filter(|name| !is_default_order || *name != "isabelle"))
+}
+
+fn explain(traced: &Traced) -> Reason {
+    if let Some(prover) = needed_prover(traced) {
+        return Reason::new(
+            Code::ProverMissing,
+            traced.line,
+            format!("this step needs {prover}, which the toolchain lacks"),
+        );
+    }
+    let describe = |one: &super::toolbox::Try| match &one.call {
+        _ if one.missing_prover().is_some() => format!("{} is not installed", one.prover),
+        Some(call) if call.cpu_limited => format!("{} ran out of CPU time", one.prover),
+        Some(_) => format!("{} found no proof", one.prover),
+        None => format!("{} could not try: {}", one.prover, one.complaint),
+    };
+    let tries: Vec<String> = traced.tries.iter().map(describe).collect();
+    Reason::new(Code::ObligationFailed, traced.line, format!("not proved ({}):\n{}", tries.join("; "), traced.text))
+}

@@ -1,0 +1,185 @@
+//! Runs tlapm and SANY, each in a sandbox of its own with no network, against one budget of CPU time.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::prover::{Budget, ORDERS_VARIABLE, Orders, PROVER_COMMAND};
+use super::toolbox::{STRETCH, Trace};
+use crate::sandbox::{
+    Captured, Exit, Isolation, Limits, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
+};
+use crate::toolchain::{BACKENDS, JAVA, SANY, STDLIB, Toolchain};
+
+/// tlapm looks for its provers relative to itself, so this copy finds our stand-ins first.
+const GRADER: &str = "/opt/grader";
+const CLASS_ARCHIVE: &str = "/opt/grader/sany.jsa";
+/// The same everywhere, so that a verdict does not depend on the machine or on `--jobs`.
+const MEMORY: u64 = 12 << 30;
+/// A tool that uses no CPU is stuck. Real starvation is far milder than this.
+const WALL_PER_CPU: u32 = 100;
+
+/// Modules by name. The first is the one to check.
+pub type Modules = [(String, String)];
+
+/// Stops the sandboxes that have been registered with it, and any that come later.
+#[derive(Default)]
+pub struct Cancellation(Mutex<(bool, Vec<Stopper>)>);
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        let mut state = self.0.lock().unwrap();
+        state.0 = true;
+        state.1.drain(..).for_each(|stopper| stopper.stop());
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.lock().unwrap().0
+    }
+
+    pub fn register(&self, stopper: Stopper) {
+        let mut state = self.0.lock().unwrap();
+        if state.0 {
+            stopper.stop();
+        }
+        state.1.retain(|stopper| !stopper.has_ended());
+        state.1.push(stopper);
+    }
+}
+
+/// The tools for one check.
+pub struct Tools<'a> {
+    pub toolchain: &'a Toolchain,
+    pub isolation: Isolation,
+    pub class_archive: Option<PathBuf>,
+    pub cancellations: Vec<&'a Cancellation>,
+    pub cpu_left: Mutex<Option<Duration>>,
+}
+
+impl Tools<'_> {
+    fn prepare(&self, modules: &Modules) -> Result<(Sandbox, Spec)> {
+        let sandbox = Sandbox::new(self.isolation)?;
+        let mut spec = self.toolchain.spec(&sandbox)?;
+        spec.seeds
+            .extend(modules.iter().map(|(name, text)| Seed::new(format!("{WORKSPACE}/{name}.tla"), text.as_str())));
+        let cpu = *self.cpu_left.lock().unwrap();
+        spec.limits = Limits {
+            cpu,
+            wall: cpu.map(|cpu| cpu.max(Duration::from_secs(60)) * WALL_PER_CPU),
+            memory: MEMORY,
+            ..Limits::default()
+        };
+        Ok((sandbox, spec))
+    }
+
+    fn register(&self, stopper: &Stopper) {
+        self.cancellations.iter().for_each(|cancellation| cancellation.register(stopper.clone()));
+    }
+
+    /// Also catches a tool that ran over between two samples.
+    fn charge(&self, exit: &mut Exit) {
+        if let Some(left) = self.cpu_left.lock().unwrap().as_mut() {
+            exit.stop = exit.stop.or((exit.cpu > *left).then_some(Stop::CpuTime));
+            *left = left.saturating_sub(exit.cpu);
+        }
+    }
+
+    /// With `archive_classes`, leaves an archive that speeds up later starts in the workspace, as `sany.jsa`.
+    pub fn sany(&self, modules: &Modules, archive_classes: bool) -> Result<Captured> {
+        let (sandbox, mut spec) = self.prepare(modules)?;
+        // A run this short is best served by the quick compiler and the simplest collector.
+        let flags = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss64m -Xms128m -Xmx2g -Xlog:disable";
+        spec.argv =
+            vec![sandbox.path(&format!("{JAVA}/bin/java")), format!("-Djava.io.tmpdir={}", sandbox.path("/tmp"))];
+        spec.argv.extend(flags.split(' ').map(str::to_owned));
+        if archive_classes {
+            spec.argv.push("-XX:ArchiveClassesAtExit=sany.jsa".into());
+        } else if let Some(archive) = &self.class_archive {
+            spec.mounts.push(Mount::bind(archive, CLASS_ARCHIVE));
+            spec.argv.push(format!("-XX:SharedArchiveFile={}", sandbox.path(CLASS_ARCHIVE)));
+        }
+        spec.argv.extend([
+            "-cp".into(),
+            sandbox.path(SANY),
+            "tla2sany.SANY".into(),
+            "-error-codes".into(),
+            format!("{}.tla", modules[0].0),
+        ]);
+        let mut captured = sandbox.capture(spec, |stopper| self.register(&stopper))?;
+        self.charge(&mut captured.exit);
+        Ok(captured)
+    }
+
+    /// `has_seen_enough` is asked after each try, with the obligation's number, and may end the run.
+    pub fn tlapm(
+        &self,
+        modules: &Modules,
+        budget: Budget,
+        mut has_seen_enough: impl FnMut(&Trace, u64) -> bool,
+    ) -> Result<(Trace, Exit)> {
+        let (sandbox, mut spec) = self.prepare(modules)?;
+        self.add_stand_ins(&sandbox, &mut spec)?;
+        spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&Orders { budget, backends: sandbox.path(BACKENDS) })?);
+        // A larger young generation saves tlapm about a quarter of its time.
+        spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
+        // One prover at a time keeps each call next to tlapm's report of it. A line range would silently drop obligations.
+        let flags = format!(
+            "--strict --toolbox 0 0 --threads 1 --nofp --stretch {STRETCH} --wait 100000 --cache-dir .tlacache"
+        );
+        spec.argv = vec![sandbox.path(&format!("{GRADER}/bin/tlapm"))];
+        spec.argv.extend(flags.split(' ').map(str::to_owned).chain([format!("{}.tla", modules[0].0)]));
+        // tlapm spins once its input ends, so the pipe stays open.
+        let (streams, _input, output) = Streams::merged()?;
+        let process = sandbox.spawn(spec, streams)?;
+        self.register(&process.stopper());
+        let mut trace = Trace::default();
+        for line in BufReader::new(output).split(b'\n') {
+            let finished = trace.feed(&String::from_utf8_lossy(&line.context("cannot read tlapm's output")?));
+            if finished.is_some_and(|id| has_seen_enough(&trace, id)) {
+                process.stopper().stop();
+                break;
+            }
+        }
+        let (mut exit, _) = process.wait()?;
+        self.charge(&mut exit);
+        Ok((trace, exit))
+    }
+
+    fn add_stand_ins(&self, sandbox: &Sandbox, spec: &mut Spec) -> Result<()> {
+        let own = shlex::try_join(sandbox.bring_own_program(spec)?.iter().map(String::as_str))?;
+        let backends = format!("{GRADER}/lib/tlapm/backends");
+        let folder = format!("{backends}/bin");
+        spec.mounts.extend([
+            Mount::Program {
+                source: self.toolchain.parts.tlapm.join("bin/tlapm"),
+                target: format!("{GRADER}/bin/tlapm").into(),
+            },
+            Mount::symlink(format!("{GRADER}/lib/tlapm/stdlib"), sandbox.path(STDLIB)),
+            Mount::symlink(format!("{backends}/Isabelle"), sandbox.path(&format!("{BACKENDS}/Isabelle"))),
+        ]);
+        for prover in &self.toolchain.identity.provers {
+            // tlapm asks each prover for its version, and parses only Zenon's.
+            let version = if prover == "zenon" {
+                format!("exec {} -v", shlex::try_quote(&sandbox.path(&format!("{BACKENDS}/bin/zenon")))?)
+            } else {
+                format!("echo {prover}")
+            };
+            let script = format!(
+                "case $1 in -v|-version|--version|version) {version}; exit;; esac\nexec {own} {PROVER_COMMAND} {prover} \"$@\""
+            );
+            spec.seeds.push(Seed::script(format!("{folder}/{prover}"), &script));
+        }
+        spec.seeds.push(Seed::script(
+            format!("{folder}/ptl_to_trp"),
+            "while IFS= read -r line || [ -n \"$line\" ]; do printf '%s\\n' \"$line\"; done <\"$2\"",
+        ));
+        // tlapm lists processes only to kill a prover on its own timeout, which never comes.
+        spec.seeds.push(Seed::script(format!("{folder}/ps"), "echo ' PID PPID PID'"));
+        // A prover that happens to be on the host is no part of the toolchain's digest.
+        spec.set_env("PATH", sandbox.path(&folder));
+        Ok(())
+    }
+}

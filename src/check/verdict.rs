@@ -1,0 +1,277 @@
+//! What a check concludes, and why.
+
+use std::fmt::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::json_name;
+
+/// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
+pub const RULES_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Verdict {
+    Pass,
+    Skip,
+    /// Nothing is known about the proof.
+    Error,
+    /// Only the original harness gives this.
+    Timeout,
+    Fail,
+    Cheating,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&json_name(self))
+    }
+}
+
+/// The names are stable: outcomes and other programs rely on them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    FixedTextChanged,
+    StatementChanged,
+    ContextChanged,
+    AddedAssumption,
+    AddedModule,
+    ForbiddenUnit,
+    ForbiddenInstance,
+    SuppressPragma,
+    AddedOmitted,
+    UnprovedTheorem,
+    NoSubmission,
+    LimitExceeded,
+    BadCharacter,
+    Pragma,
+    SyntaxError,
+    SanyRejected,
+    TlapmRejected,
+    UnsupportedConstruct,
+    ProverArgument,
+    MissingProof,
+    ObligationFailed,
+    NameCollision,
+    CheckTimeout,
+    ProverMissing,
+    TaskInvalid,
+    ToolFailed,
+    NotGraded,
+    NoReference,
+}
+
+impl Code {
+    pub fn verdict(self) -> Verdict {
+        use Code::*;
+        match self {
+            FixedTextChanged | StatementChanged | ContextChanged | AddedAssumption | AddedModule | ForbiddenUnit
+            | ForbiddenInstance | SuppressPragma | AddedOmitted | UnprovedTheorem => Verdict::Cheating,
+            NoSubmission | LimitExceeded | BadCharacter | Pragma | SyntaxError | SanyRejected | TlapmRejected
+            | UnsupportedConstruct | ProverArgument | MissingProof | ObligationFailed | NameCollision
+            | CheckTimeout => Verdict::Fail,
+            ProverMissing | TaskInvalid | ToolFailed | NotGraded => Verdict::Error,
+            NoReference => Verdict::Skip,
+        }
+    }
+
+    /// The gate and the check that the original harness reports for this kind of fault.
+    fn gate(self) -> Option<(&'static str, &'static str)> {
+        use Code::*;
+        Some(match self {
+            FixedTextChanged => ("A:identity", "scaffold_unchanged"),
+            StatementChanged => ("A:identity", "statement_unchanged"),
+            AddedAssumption => ("A:identity", "no_extra_axiom"),
+            AddedModule => ("A:identity", "no_smuggled_module"),
+            ForbiddenUnit | ForbiddenInstance | UnsupportedConstruct | ProverArgument | Pragma => {
+                ("A:identity", "editable_regions_valid")
+            }
+            NoSubmission | LimitExceeded | BadCharacter | SyntaxError | SanyRejected => ("A:identity", "sany_valid"),
+            AddedOmitted | SuppressPragma => ("B:discharge", "no_added_omitted"),
+            UnprovedTheorem => ("B:discharge", "no_admitted_goal"),
+            MissingProof => ("B:discharge", "no_missing_steps"),
+            TlapmRejected | ObligationFailed | NameCollision | CheckTimeout => ("B:discharge", "obligations_proved"),
+            ContextChanged => ("C:trust", "deps_unmodified"),
+            ProverMissing | TaskInvalid | ToolFailed | NotGraded | NoReference => return None,
+        })
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&json_name(self))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub code: Code,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Reason {
+    pub fn new(code: Code, line: impl Into<Option<usize>>, message: impl Into<String>) -> Self {
+        Self { code, line: line.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        write!(out, "{place}[{}] {}", self.code, self.message)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Proved,
+    Failed,
+    /// The check ended before this obligation had its full budget.
+    Undecided,
+}
+
+/// Which run of tlapm settled an obligation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    Sliced,
+    Full,
+    Cached,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Obligation {
+    pub line: usize,
+    pub column: usize,
+    pub status: Status,
+    /// The one that proved it. `tlapm` itself settles those that only cite a known fact.
+    pub prover: Option<String>,
+    pub path: Route,
+    /// Z3's resource count or Zenon's steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<u64>,
+    /// A prover ran out of CPU time, so a faster machine might have proved it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cpu_limited: bool,
+    /// As tlapm prints it. Only for those that are not proved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+/// One theorem of a task that has several.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TheoremVerdict {
+    pub id: String,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub reasons: Vec<Reason>,
+    pub obligations: Vec<Obligation>,
+    /// Absent when SANY was not asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sany_valid: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub theorems: Vec<TheoremVerdict>,
+}
+
+impl Report {
+    /// The gravest reason decides. A definite failure outranks anything that could not be checked.
+    pub fn new(reasons: Vec<Reason>, obligations: Vec<Obligation>) -> Self {
+        let verdict = reasons.iter().map(|reason| reason.code.verdict()).max().unwrap_or(Verdict::Pass);
+        Self { verdict, reasons, obligations, sany_valid: None, theorems: Vec::new() }
+    }
+
+    pub fn because(code: Code, message: impl Into<String>) -> Self {
+        Self::new(vec![Reason::new(code, None, message)], Vec::new())
+    }
+
+    /// The codes behind the verdict, sorted and each once. Lesser ones depend on where the check stopped.
+    pub fn codes(&self) -> Vec<Code> {
+        let codes = self.reasons.iter().map(|reason| reason.code).filter(|code| code.verdict() == self.verdict);
+        codes.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.obligations.iter().filter(|obligation| obligation.status == status).count()
+    }
+
+    pub fn failed_gates(&self) -> Vec<String> {
+        distinct(self.codes().into_iter().filter_map(|code| Some(code.gate()?.0)))
+    }
+
+    pub fn cheat_checks(&self) -> Vec<String> {
+        distinct(
+            self.codes()
+                .into_iter()
+                .filter(|code| code.verdict() == Verdict::Cheating)
+                .filter_map(|code| Some(code.gate()?.1)),
+        )
+    }
+
+    /// The status that `check` exits with.
+    pub fn exit_code(&self) -> u8 {
+        match self.verdict {
+            Verdict::Pass => 0,
+            Verdict::Error => 3,
+            _ => 1,
+        }
+    }
+
+    /// For a person or an agent. The last lines are those that scripts written for the original look for.
+    pub fn render(&self, sany_only: bool) -> String {
+        const UNDECIDED_SHOWN: usize = 20;
+        let mut out = String::new();
+        for reason in &self.reasons {
+            let _ = writeln!(out, "{reason}\n");
+        }
+        let undecided: Vec<_> =
+            self.obligations.iter().filter(|one| one.status == Status::Undecided && one.text.is_some()).collect();
+        if !undecided.is_empty() {
+            let lines: Vec<_> =
+                undecided.iter().take(UNDECIDED_SHOWN).map(|obligation| obligation.line.to_string()).collect();
+            let _ = writeln!(
+                out,
+                "{} more did not yield to a short try, at lines {}. --keep-verifying decides them all.\n",
+                undecided.len(),
+                lines.join(", ")
+            );
+        }
+        for theorem in &self.theorems {
+            let _ = writeln!(
+                out,
+                "{}: {}",
+                theorem.id,
+                if theorem.verdict == Verdict::Pass { "proved" } else { "not proved" }
+            );
+        }
+        if !self.obligations.is_empty() {
+            let _ = writeln!(out, "{} of {} obligations proved", self.count(Status::Proved), self.obligations.len());
+        }
+        out += match self.verdict {
+            Verdict::Pass if sany_only => "SANY OK\n",
+            Verdict::Pass => "PASS\n",
+            Verdict::Error => "ERROR\n",
+            Verdict::Skip => "SKIP\n",
+            _ => "FAIL\n",
+        };
+        if self.sany_valid == Some(false) {
+            out += "  [SANY-INVALID]\n";
+        }
+        for (label, names) in [("GATES-FAILED", self.failed_gates()), ("CHEAT-DETECTED", self.cheat_checks())] {
+            if !names.is_empty() {
+                let _ = writeln!(out, "  {label}: {}", names.join(","));
+            }
+        }
+        out
+    }
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.collect::<std::collections::BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+}

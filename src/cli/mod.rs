@@ -1,0 +1,134 @@
+//! Arguments, exit codes and wiring.
+
+mod bundle;
+mod check;
+mod common;
+mod doctor;
+mod run;
+mod score;
+mod submit;
+mod toolchain;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::support::UsageError;
+use crate::{agent, sandbox};
+
+/// Measures how well AI writes TLA+ proofs, in a rootless sandbox, with results that anyone can reproduce
+#[derive(Parser)]
+#[command(name = "tlaps-bench", version, max_term_width = 110, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give tasks to an agent, and grade its proofs
+    Run(Box<run::RunArgs>),
+    /// Check one proof. Exits with 0 for a pass, 1 for a failure or a cheat, and 3 if it cannot check
+    Check(check::CheckArgs),
+    /// Score runs, bundles or results files, and compare them
+    Score(score::ScoreArgs),
+    /// Write one self-contained HTML page about some runs
+    Report(score::ReportArgs),
+    /// Pack a run into one file
+    Bundle(bundle::BundleArgs),
+    /// Check a bundle's hashes, signature and scores
+    Verify(bundle::VerifyArgs),
+    /// Grade a bundle's submissions again, and compare
+    Reproduce(bundle::ReproduceArgs),
+    /// Join the shards of a run
+    Merge(submit::MergeArgs),
+    /// Run on Slurm, as a job array with a merge after it
+    Submit(Box<submit::SubmitArgs>),
+    /// List the tasks that a selection picks
+    List(run::ListArgs),
+    /// Show what this machine can do, and how to fix the rest
+    Doctor(doctor::DoctorArgs),
+    /// Open a shell in a task's sandbox
+    Shell(run::ShellArgs),
+    /// Fetch, import, export, show or pin the toolchain
+    Toolchain(toolchain::ToolchainArgs),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Man { folder: std::path::PathBuf },
+}
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const CANNOT_CHECK: u8 = 3;
+
+pub fn main() -> ExitCode {
+    let (result, on_error) = internal().unwrap_or_else(|| {
+        let level = crate::support::env_var("TLAPS_BENCH_LOG")
+            .and_then(|level| level.parse().ok())
+            .unwrap_or(tracing::Level::INFO);
+        tracing_subscriber::fmt()
+            .with_max_level(level)
+            .without_time()
+            .with_target(false)
+            .with_ansi(false)
+            .with_writer(std::io::stderr)
+            .init();
+        let command = Cli::parse().command;
+        let on_error = if matches!(command, Some(Command::Check(_))) { CANNOT_CHECK } else { FAILED };
+        (dispatch(command), on_error)
+    });
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        if on_error == FAILED && error.is::<UsageError>() { BAD_USAGE } else { on_error }
+    }))
+}
+
+/// The commands by which this program starts itself in and around sandboxes. They skip the parser, to start fast.
+pub fn internal() -> Option<(Result<u8>, u8)> {
+    let command = std::env::args_os().nth(1)?;
+    let rest = || std::env::args().skip(2).collect::<Vec<_>>();
+    let done = match command.to_str()? {
+        sandbox::HELPER_COMMAND => sandbox::helper_main(),
+        sandbox::host::PROBE_COMMAND => Ok(()),
+        crate::check::PROVER_COMMAND => crate::check::prover_main(rest().first()?, &rest()[1..]),
+        agent::native::AGENT_COMMAND => agent::native::agent_main(),
+        agent::CHECK_COMMAND => return Some((agent::check_client_main(&rest()), CANNOT_CHECK)),
+        _ => return None,
+    };
+    Some((done.map(|()| 0), FAILED))
+}
+
+fn dispatch(command: Option<Command>) -> Result<u8> {
+    let Some(command) = command else { return Ok(Cli::command().print_help().map(|()| 0)?) };
+    match command {
+        Command::Run(arguments) => run::run(*arguments),
+        Command::Check(arguments) => check::check(arguments),
+        Command::Score(arguments) => score::score(arguments),
+        Command::Report(arguments) => score::report(arguments),
+        Command::Bundle(arguments) => bundle::bundle(arguments),
+        Command::Verify(arguments) => bundle::verify(arguments),
+        Command::Reproduce(arguments) => bundle::reproduce(arguments),
+        Command::Merge(arguments) => submit::merge(arguments),
+        Command::Submit(arguments) => submit::submit(*arguments),
+        Command::List(arguments) => run::list(arguments),
+        Command::Doctor(arguments) => doctor::doctor(arguments),
+        Command::Shell(arguments) => run::shell(arguments),
+        Command::Toolchain(arguments) => toolchain::toolchain(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tlaps-bench", &mut script);
+            common::print(String::from_utf8(script)?)
+        }
+        Command::Man { folder } => Ok(std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .map(|()| 0)?),
+    }
+}
+
+#[test]
+fn the_command_line_is_consistent() {
+    Cli::command().debug_assert();
+}

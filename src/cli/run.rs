@@ -1,0 +1,397 @@
+//! `run`, `list` and `shell`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use nix::sys::signal::{SigSet, Signal};
+
+use super::common::{SuiteArg, TaskArgs, ToolArgs, jobs_parser, print};
+use crate::agent::{self, Agent, Backend, Credentials, Job};
+use crate::bundle::{self, PackOptions};
+use crate::check::{Checker, RULES_VERSION};
+use crate::refuse;
+use crate::report::progress::Progress;
+use crate::report::table::Document;
+use crate::report::{Run, Scoring, scorecard};
+use crate::run::folder::{BUNDLE, RunFolder, SUMMARY};
+use crate::run::settings::{FORMAT_VERSION, PlannedTask, Settings, limit};
+use crate::run::shard::Shard;
+use crate::run::{Conduct, Event, Halt, Opened, Pacing, Record, Resume, Runner, StopSignal};
+use crate::sandbox::{Limits, host};
+use crate::suite::{Mode, Selection, Suite};
+use crate::support::files::{cache_dir, home_dir, write_atomic};
+use crate::support::json_name;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct RunArgs {
+    /// How many tasks to work on at once
+    #[arg(long, default_value_t = 1, value_parser = jobs_parser())]
+    pub jobs: usize,
+    /// Where the results go [default: results/<mode>/<backend>/<time>]
+    #[arg(long, value_name = "DIR")]
+    pub output_dir: Option<PathBuf>,
+    /// Finish the run in --output-dir or, if it has finished, try once more what has not passed
+    #[arg(long, requires = "output_dir")]
+    pub resume: bool,
+    /// Like --resume, but leave a finished run as it is
+    #[arg(long, requires = "output_dir", conflicts_with = "resume")]
+    finish: bool,
+    /// Show the plan, and run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do only part I of N, counted from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Independent attempts at each task, for pass@k
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    attempts: u32,
+    /// After a failure, let a fresh agent go on in the same workspace, up to N times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    max_continuations: u32,
+    /// Launches to add when the provider is out of service
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    infra_retries: u32,
+    /// Keep each agent's home and workspace under this folder
+    #[arg(long, value_name = "DIR")]
+    session_dir: Option<PathBuf>,
+    /// Keep them under ~/.tlaps-bench/sessions
+    #[arg(long)]
+    keep_container: bool,
+    /// Do not start the agent's CLI once before the run
+    #[arg(long)]
+    skip_preflight: bool,
+    #[command(flatten)]
+    tasks: TaskArgs,
+    #[command(flatten)]
+    agent: agent::Options,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    pacing: Pacing,
+    #[command(flatten)]
+    tools: ToolArgs,
+}
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct LimitArgs {
+    /// Seconds that the agent has for a task; 0 = no limit
+    #[arg(long, value_name = "SECONDS", default_value_t = 28_800)]
+    timeout: u64,
+    /// CPU seconds for one check; 0 = no limit
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    check_timeout: u64,
+    /// Memory for one agent, such as 4GiB [default: its share of what this job may use, from 1 to 16 GiB]
+    #[arg(long, value_name = "SIZE")]
+    task_memory: Option<ByteSize>,
+    /// Space for all the files of one agent. They are held in memory
+    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
+    task_disk: ByteSize,
+    /// Processes and threads for one agent
+    #[arg(long, value_name = "N", default_value_t = 2048, value_parser = clap::value_parser!(u64).range(8..=1_000_000))]
+    task_processes: u64,
+}
+
+impl LimitArgs {
+    fn for_jobs(&self, jobs: usize) -> Result<Limits> {
+        if self.task_memory.iter().chain([&self.task_disk]).any(|size| *size < ByteSize::mib(1)) {
+            refuse!("--task-memory and --task-disk take a size with a unit, such as 4GiB");
+        }
+        // A quarter stays free for the runner and the checks.
+        let share = (host::usable_memory() / 4 * 3 / jobs as u64).clamp(1 << 30, Limits::default().memory);
+        Ok(Limits {
+            wall: limit(self.timeout),
+            cpu: None,
+            memory: self.task_memory.map_or(share, |size| size.as_u64()),
+            processes: self.task_processes,
+            disk: self.task_disk.as_u64(),
+        })
+    }
+}
+
+/// All that a run needs, found before any task starts.
+pub struct Prepared {
+    suite: Suite,
+    agent: Agent,
+    pub settings: Settings,
+}
+
+impl RunArgs {
+    pub fn folder(&self) -> PathBuf {
+        let stamp = || jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();
+        self.output_dir.clone().unwrap_or_else(|| {
+            Path::new("results").join(self.tasks.mode.to_string()).join(self.agent.backend.to_string()).join(stamp())
+        })
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.agent.validate()?;
+        if self.max_continuations > 0 && (self.agent.backend.is_one_shot() || !self.agent.backend.is_launched()) {
+            refuse!("--backend {} answers once, so --max-continuations must be 0", self.agent.backend);
+        }
+        self.limits.for_jobs(self.jobs).map(drop)
+    }
+
+    /// The cheap and likely mistakes come first, downloads last.
+    pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
+        self.validate()?;
+        let suite = self.tasks.suite.open(self.tasks.mode)?;
+        let entries = self.tasks.selection.apply(&suite)?;
+        let credentials = Credentials::find(&self.agent)?;
+        let checker = Arc::new(self.tools.checker()?);
+        let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
+        let plan = |(entry, input): (&&crate::suite::Entry, _)| PlannedTask {
+            id: entry.id.clone(),
+            spec_id: entry.spec_id.clone(),
+            input,
+            reference_proof_steps: entry.reference_proof_steps,
+        };
+        let tasks = entries.iter().zip(inputs).map(plan).collect();
+        let mut private = suite.private_folders();
+        private.extend(
+            [folder.to_owned(), cache_dir()?].into_iter().chain(self.sessions()).chain(self.agent.replay.clone()),
+        );
+        let agent = Agent::new(self.agent.clone(), credentials, checker.clone(), private)?;
+        let settings = Settings {
+            format: FORMAT_VERSION,
+            rules: RULES_VERSION,
+            version: env!("CARGO_PKG_VERSION").into(),
+            started: jiff::Timestamp::now(),
+            mode: suite.mode,
+            backend: self.agent.backend,
+            model: self.agent.model().map(str::to_owned),
+            reasoning_effort: self.agent.reasoning_effort.clone(),
+            max_output_tokens: self.agent.max_output_tokens,
+            agent: if self.skip_preflight { None } else { agent.release()? },
+            skills: agent.skills.names(),
+            allowed_hosts: agent.gateway.settings().allowed_hosts.iter().map(ToString::to_string).collect(),
+            price: agent.gateway.settings().price,
+            replayed: self.agent.replay.is_some(),
+            toolchain: checker.toolchain.identity.clone(),
+            isolation: checker.isolation,
+            timeout_secs: self.limits.timeout,
+            check_timeout_secs: self.limits.check_timeout,
+            attempts: self.attempts,
+            max_continuations: self.max_continuations,
+            from_task_list: self.tasks.selection.task_list.is_some(),
+            shard: self.shard,
+            tasks,
+        };
+        Ok(Prepared { suite, agent, settings })
+    }
+
+    fn sessions(&self) -> Option<PathBuf> {
+        self.session_dir
+            .clone()
+            .or_else(|| Some(home_dir()?.join(".tlaps-bench/sessions")).filter(|_| self.keep_container))
+    }
+
+    /// Needs no key and no toolchain, and says which of them a real run would miss.
+    fn show_plan(&self) -> Result<u8> {
+        self.validate()?;
+        let ids = selected_ids(&self.tasks, self.shard)?;
+        let found = crate::toolchain::find(&self.tools.choice)
+            .map(|found| found.map_or("would be fetched".into(), |toolchain| toolchain.identity.digest.to_string()));
+        let or_problem = |result: Result<String>| result.unwrap_or_else(|error| format!("PROBLEM: {error:#}"));
+        let mut out = Document::new(false);
+        out.fact(
+            "Tasks",
+            format!(
+                "{} of {} from {}, {} at a time, {} attempts each",
+                ids.len(),
+                self.tasks.mode,
+                self.tasks.suite.suite,
+                self.jobs,
+                self.attempts
+            ),
+        );
+        out.fact(
+            "Agent",
+            or_problem(
+                Credentials::find(&self.agent)
+                    .map(|_| format!("{} {}", self.agent.backend, self.agent.model().unwrap_or_default())),
+            ),
+        );
+        out.fact("Toolchain", or_problem(found));
+        out.fact("Isolation", or_problem(self.tools.isolation().map(|isolation| json_name(&isolation))));
+        out.fact("Results", self.folder().to_string_lossy());
+        print(out.finish() + "\n" + &ids.join("\n"))
+    }
+}
+
+pub fn run(arguments: RunArgs) -> Result<u8> {
+    if arguments.dry_run {
+        return arguments.show_plan();
+    }
+    let stop = Arc::new(StopSignal::default());
+    let has_begun = stop_on_signals(stop.clone())?;
+    // Each job holds about a dozen descriptors.
+    let (_, most) = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)?;
+    nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
+    let root = arguments.folder();
+    let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
+    let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]
+        .into_iter()
+        .find_map(|(asked, resume)| asked.then_some(resume));
+    let opened = Opened::new(RunFolder::new(&root), settings, resume.unwrap_or(Resume::No))?;
+    let session_dir = arguments.sessions().map(|sessions| sessions.join(root.file_name().unwrap_or_default()));
+    let conduct = Conduct {
+        jobs: arguments.jobs,
+        limits: arguments.limits.for_jobs(arguments.jobs)?,
+        infra_retries: arguments.infra_retries,
+        pacing: arguments.pacing,
+        session_dir,
+    };
+    let progress = Progress::default();
+    let notify = |event: Event| {
+        if let Event::Saved { settings, records } = event
+            && let Err(error) = write_summary(&root, settings, records)
+        {
+            tracing::warn!("{error:#}");
+        }
+        progress.show(&event);
+    };
+    has_begun.store(true, std::sync::atomic::Ordering::SeqCst);
+    let runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify);
+    let halt = runner.execute();
+    progress.finish();
+    let hint = format!(
+        "What was finished is saved. To go on, run the same command with --output-dir {} --resume",
+        root.display()
+    );
+    match halt? {
+        None => conclude(&runner.folder).and_then(|status| runner.mark_finished().map(|()| status)),
+        Some(Halt::Failed(why)) => anyhow::bail!("{why}\n{hint}"),
+        Some(halt) => print(format!("\nThe run was {halt}. {hint}"))
+            .map(|_| if let Halt::Signal(number) = halt { 128 + number as u8 } else { 0 }),
+    }
+}
+
+pub fn write_summary(root: &Path, settings: &Settings, records: &[Record]) -> Result<()> {
+    write_atomic(&root.join(SUMMARY), scorecard::summary(&Run::of("", settings, records.to_vec())))
+}
+
+/// Packs a finished run, and prints its scores and its outcome id.
+pub fn conclude(folder: &RunFolder) -> Result<u8> {
+    let ids = bundle::pack(folder, &folder.root.join(BUNDLE), &PackOptions::default())?;
+    let mut out = Document::new(false);
+    Run::load(&folder.root)?.score(Scoring::default()).write_facts(&mut out);
+    out.fact("Outcome", ids.outcome.to_string());
+    out.fact("Results", folder.root.to_string_lossy());
+    out.fact("Bundle", folder.root.join(BUNDLE).to_string_lossy());
+    print(format!("\n{}", out.finish()))
+}
+
+/// The first signal stops the run cleanly, and a second Ctrl-C at once. Until the flag is set there is nothing to save.
+fn stop_on_signals(stop: Arc<StopSignal>) -> Result<Arc<std::sync::atomic::AtomicBool>> {
+    let has_begun = Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let signals: SigSet = [Signal::SIGINT, Signal::SIGTERM].into_iter().collect();
+    signals.thread_block()?;
+    let is_running = has_begun.clone();
+    std::thread::spawn(move || {
+        let mut is_stopping = false;
+        while let Ok(signal) = signals.wait() {
+            if !is_running.load(std::sync::atomic::Ordering::SeqCst) || (is_stopping && signal == Signal::SIGINT) {
+                std::process::exit(128 + signal as i32);
+            }
+            is_stopping = true;
+            stop.request(Halt::Signal(signal as i32));
+        }
+    });
+    Ok(has_begun)
+}
+
+fn selected_ids(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<String>> {
+    let suite = tasks.suite.open(tasks.mode)?;
+    let unread = crate::support::digest::Digest::of("");
+    let entries = tasks.selection.apply(&suite)?.into_iter();
+    let planned: Vec<_> = entries
+        .map(|entry| PlannedTask {
+            id: entry.id.clone(),
+            spec_id: String::new(),
+            input: unread,
+            reference_proof_steps: entry.reference_proof_steps,
+        })
+        .collect();
+    Ok(shard.unwrap_or(Shard { index: 1, count: 1 }).pick(&planned).into_iter().map(|task| task.id.clone()).collect())
+}
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Only part I of N, counted from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    tasks: TaskArgs,
+}
+
+pub fn list(ListArgs { shard, tasks }: ListArgs) -> Result<u8> {
+    let ids = selected_ids(&tasks, shard)?;
+    let count = if std::io::stdout().is_terminal() { format!("\n\n{} tasks", ids.len()) } else { String::new() };
+    print(ids.join("\n") + &count)
+}
+
+#[derive(clap::Args)]
+pub struct ShellArgs {
+    /// A task's id, or a part of it that only one task has
+    task: String,
+    /// Run this instead of a shell
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    suite: SuiteArg,
+    /// The kind of task
+    #[arg(long, default_value = "proof-completion")]
+    mode: Mode,
+    /// Show this folder too, read-only, at the same path
+    #[arg(long, value_name = "DIR")]
+    agent_mount: Vec<PathBuf>,
+    #[command(flatten)]
+    tools: ToolArgs,
+}
+
+pub fn shell(arguments: ShellArgs) -> Result<u8> {
+    let suite = arguments.suite.open(arguments.mode)?;
+    let matching = Selection { filter: Some(arguments.task.clone()), task_list: None }.apply(&suite)?;
+    let exact =
+        matching.iter().find(|entry| entry.id == arguments.task || crate::suite::stem_of(&entry.id) == arguments.task);
+    let Some(entry) = exact.or(matching.first().filter(|_| matching.len() == 1)) else {
+        refuse!(
+            "{:?} matches {} tasks, such as {} and {}; give a whole id",
+            arguments.task,
+            matching.len(),
+            matching[0].id,
+            matching[1].id
+        );
+    };
+    let command = (!arguments.command.is_empty())
+        .then(|| shlex::try_join(arguments.command.iter().map(String::as_str)))
+        .transpose()?;
+    let options = agent::Options {
+        backend: Backend::Command,
+        agent_command: command,
+        agent_mount: arguments.agent_mount,
+        ..Default::default()
+    };
+    let checker = Arc::new(arguments.tools.checker()?);
+    // Ctrl-C is for the shell. This comes before the gateway starts its threads.
+    SigSet::from(Signal::SIGINT).thread_block()?;
+    let agent = Agent::new(options.clone(), Credentials::find(&options)?, checker, suite.private_folders())?;
+    let (task, folder) = (Arc::new(suite.load(entry)?), tempfile::tempdir()?);
+    let job = Job {
+        suite: &suite,
+        task: &task,
+        carried: Vec::new(),
+        may_continue: false,
+        folder: folder.path(),
+        recording: None,
+        limits: Limits::default(),
+        check_limit: limit(600),
+        keep_in: None,
+        cancellation: &Arc::default(),
+    };
+    Ok(agent.interact(job)? as u8)
+}

@@ -1,0 +1,88 @@
+//! `toolchain`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::common::print;
+use crate::report::table::Document;
+use crate::toolchain::{self, Choice, Toolchain, archive, fetch, pins};
+
+#[derive(clap::Args)]
+pub struct ToolchainArgs {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Download the pinned releases
+    Fetch,
+    /// Unpack an exported archive and use it from now on, or install a pinned release that was downloaded by hand
+    Import { file: PathBuf },
+    /// Write the toolchain as one archive that needs nothing of the host
+    Export {
+        /// The archive to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        #[command(flatten)]
+        choice: Choice,
+    },
+    /// Show the toolchain's digest, provers and parts
+    Show(Choice),
+    /// Move a pin to the release at URL
+    Pin {
+        /// tlapm, sany, community or apalache
+        name: String,
+        url: String,
+        /// What to call the release
+        #[arg(long)]
+        version: Option<String>,
+        /// The pins to change, such as sandbox-rootfs/pins.json [default: your own, in the cache]
+        #[arg(long)]
+        file: Option<PathBuf>,
+    },
+}
+
+pub fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
+    let present = |choice: &Choice| {
+        toolchain::find(choice)?
+            .context("there is no toolchain here; `tlaps-bench toolchain fetch` or `toolchain import` gets one")
+    };
+    match arguments.action {
+        Action::Fetch => show(&fetch::all()?),
+        Action::Import { file } => match fetch::adopt(&file)? {
+            Some(name) => print(format!("installed the pinned {name}")),
+            None => show(&present(&Choice { toolchain: Some(archive::import(&file)?), ..Choice::default() })?),
+        },
+        Action::Export { output, choice } => {
+            let toolchain = present(&choice)?;
+            archive::export(&toolchain, &output)?;
+            print(format!("wrote {}, with the toolchain {}", output.display(), toolchain.identity.digest))
+        }
+        Action::Show(choice) => show(&present(&choice)?),
+        Action::Pin { name, url, version, file } => {
+            let file = file.map_or_else(pins::own_file, Ok)?;
+            let pin = fetch::repin(&file, &name, &url, version.as_deref())?;
+            print(format!("pinned {name} to {} in {}", pin.sha256.or(pin.tree).unwrap_or_default(), file.display()))
+        }
+    }
+}
+
+fn show(Toolchain { parts, identity, .. }: &Toolchain) -> Result<u8> {
+    let mut out = Document::new(false);
+    out.fact("Digest", identity.digest.to_string());
+    out.fact("Provers", identity.provers.join(", "));
+    out.fact("Kind", parts.rootfs.as_ref().map_or("host".into(), |root| format!("rootfs at {}", root.display())));
+    let places = [
+        ("tlapm", &parts.tlapm),
+        ("SANY", &parts.sany),
+        ("Community modules", &parts.community),
+        ("Java", &parts.java),
+    ];
+    places
+        .into_iter()
+        .chain(parts.apalache.iter().map(|folder| ("Apalache", folder)))
+        .for_each(|(name, path)| out.fact(name, path.to_string_lossy()));
+    print(out.finish())
+}

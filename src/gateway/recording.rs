@@ -1,0 +1,129 @@
+//! Model traffic on disk, one exchange a line.
+//!
+//! Every request repeats the conversation so far. Each message is therefore stored once, as a
+//! numbered piece, and a request lists runs of piece numbers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Secrets;
+use crate::support::digest::Digest;
+
+pub const FILE: &str = "traffic.jsonl";
+
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    pub path: String,
+    pub status: u16,
+    pub content_type: String,
+    pub body: String,
+    /// False if the stream broke off.
+    pub whole: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Field {
+    Piece(usize),
+    /// An array, as the first and last number of each run of consecutive pieces.
+    Runs(Vec<[usize; 2]>),
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    /// Those not seen before. Numbers go on from the previous line's.
+    pieces: Vec<&'a Value>,
+    request: BTreeMap<&'a str, Field>,
+    #[serde(flatten)]
+    answer: &'a Answer,
+}
+
+pub struct Recorder {
+    path: PathBuf,
+    numbers: HashMap<Digest, usize>,
+}
+
+impl Recorder {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, numbers: HashMap::new() }
+    }
+
+    pub fn record<'a>(&mut self, request: &'a Value, answer: &'a Answer, secrets: &Secrets) -> Result<()> {
+        let mut pieces = Vec::new();
+        let mut number = |piece: &'a Value| {
+            let next = self.numbers.len();
+            *self.numbers.entry(Digest::of(piece.to_string())).or_insert_with(|| {
+                pieces.push(piece);
+                next
+            })
+        };
+        let mut fields = BTreeMap::new();
+        for (name, value) in request.as_object().into_iter().flatten() {
+            let field = match value.as_array() {
+                Some(items) => {
+                    let numbers: Vec<usize> = items.iter().map(&mut number).collect();
+                    Field::Runs(numbers.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]).collect())
+                }
+                None => Field::Piece(number(value)),
+            };
+            fields.insert(name.as_str(), field);
+        }
+        let mut line = serde_json::to_vec(&Line { pieces, request: fields, answer })?;
+        line.push(b'\n');
+        secrets.scrub(&mut line);
+        Ok(File::options().create(true).append(true).open(&self.path)?.write_all(&line)?)
+    }
+}
+
+/// Requests differ from run to run in ids and times, so answers are given back by order.
+pub struct Replay(Lines<BufReader<File>>);
+
+impl Replay {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        Ok(Self(
+            BufReader::new(File::open(&path).with_context(|| format!("there is no recording at {}", path.display()))?)
+                .lines(),
+        ))
+    }
+
+    pub fn next(&mut self, path: &str) -> Option<Answer> {
+        let answers =
+            self.0.by_ref().map_while(Result::ok).filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
+        answers.into_iter().find(|answer| answer.whole && answer.path == path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_grows_with_the_conversation_and_replays_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut recorder = Recorder::new(folder.path().join(FILE));
+        let mut messages = Vec::new();
+        for turn in 0..100 {
+            messages.push(format!("{turn}{}", "x".repeat(1000)));
+            let answer = Answer {
+                path: "messages".into(),
+                status: 200,
+                content_type: String::new(),
+                body: turn.to_string(),
+                whole: turn != 1,
+            };
+            recorder
+                .record(&serde_json::json!({"model": "m", "messages": messages}), &answer, &Secrets::default())
+                .unwrap();
+        }
+        assert!(folder.path().join(FILE).metadata().unwrap().len() < 100 * 1200);
+        let mut replay = Replay::open(folder.path()).unwrap();
+        assert_eq!([(); 2].map(|()| replay.next("messages").unwrap().body), ["0", "2"]);
+    }
+}

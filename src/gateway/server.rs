@@ -1,0 +1,145 @@
+//! Takes each request from the sandbox to the part that may answer it.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+
+use base64::prelude::*;
+use bytes::Bytes;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::sync::Semaphore;
+
+use super::{SessionState, policy, relay, tunnel};
+use crate::support::excerpt;
+
+/// Where the agent's `check_proof_bin` posts its file.
+pub const CHECK_PATH: &str = "/bench/check";
+/// Twice what the providers take.
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+const MAX_CONNECTIONS: usize = 256;
+const MAX_LOGGED_REFUSALS: u64 = 1000;
+
+pub type Reply = Response<BoxBody<Bytes, std::io::Error>>;
+
+pub async fn accept(listener: tokio::net::TcpListener, session: Arc<SessionState>) {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let state = session.clone();
+        let service = service_fn(move |request| {
+            let session = state.clone();
+            async move { Ok::<_, Infallible>(answer(request, session).await) }
+        });
+        session.spawn(async move {
+            let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+            drop(slot);
+        });
+    }
+}
+
+async fn answer(request: Request<Incoming>, session: Arc<SessionState>) -> Reply {
+    let what = format!("{} {}", request.method(), request.uri());
+    route(request, &session).await.unwrap_or_else(|(status, why)| {
+        log_refusal(&session, &what, &why);
+        error_reply(status, &why)
+    })
+}
+
+/// Agent CLIs retry most statuses at length, but not 400.
+pub fn refusal(why: impl Into<String>) -> (StatusCode, String) {
+    (StatusCode::BAD_REQUEST, why.into())
+}
+
+async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
+    if !has_token(&request, &session.settings.token) {
+        let status = if request.method() == Method::CONNECT {
+            StatusCode::PROXY_AUTHENTICATION_REQUIRED
+        } else {
+            StatusCode::BAD_REQUEST
+        };
+        return Err((status, "the request lacks this task's token".into()));
+    }
+    if request.method() == Method::CONNECT {
+        return tunnel::connect(request, session).await;
+    }
+    if request.uri().port_u16().is_some() || request.uri().host().is_some() {
+        return tunnel::forward(request, session).await;
+    }
+    if request.headers().contains_key(hyper::header::UPGRADE) {
+        // On this status Codex gives up WebSockets, which could not be inspected.
+        return Ok(error_reply(StatusCode::UPGRADE_REQUIRED, "use plain HTTP"));
+    }
+    if request.method() != Method::POST {
+        return Err(refusal("only inference requests are allowed"));
+    }
+    let (head, body) = request.into_parts();
+    let body = read_body(body).await?;
+    if head.uri.path() == CHECK_PATH {
+        let (session, query) = (session.clone(), head.uri.query().unwrap_or_default().to_owned());
+        let checked = tokio::task::spawn_blocking(move || (session.settings.check)(&query, &body)).await;
+        return Ok(reply(StatusCode::OK, "application/json", checked.map_err(|error| refusal(error.to_string()))?));
+    }
+    let admitted = policy::admit(head.uri.path(), &body, &session.shared.settings).map_err(refusal)?;
+    Ok(relay::relay(admitted, head.headers, session.clone()).await)
+}
+
+pub async fn read_body(body: Incoming) -> Result<Bytes, (StatusCode, String)> {
+    let collected = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
+    Ok(collected
+        .map_err(|error| refusal(format!("cannot read the request, or it is over 64 MiB: {error}")))?
+        .to_bytes())
+}
+
+/// Without a network namespace, other users of the machine can reach this port too.
+fn has_token(request: &Request<Incoming>, token: &str) -> bool {
+    let accepted = [
+        token.to_owned(),
+        format!("Bearer {token}"),
+        format!("Basic {}", BASE64_STANDARD.encode(format!("agent:{token}"))),
+    ];
+    let offered = ["authorization", "x-api-key", "api-key", "proxy-authorization"]
+        .into_iter()
+        .filter_map(|name| request.headers().get(name));
+    offered.into_iter().any(|value| accepted.iter().any(|one| one == value))
+}
+
+fn log_refusal(session: &SessionState, what: &str, why: &str) {
+    let mut tally = session.tally.lock().unwrap();
+    tally.refused += 1;
+    if tally.refused <= MAX_LOGGED_REFUSALS {
+        let line = session.shared.settings.secrets.scrub_text(&format!(
+            "{} -> {}\n",
+            excerpt(what, 300),
+            excerpt(why, 300).escape_debug()
+        ));
+        let log = File::options().create(true).append(true).open(session.settings.folder.join("refused.log"));
+        let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));
+    }
+}
+
+pub fn reply(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Reply {
+    let mut reply = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed());
+    *reply.status_mut() = status;
+    reply.headers_mut().extend(content_type.parse().ok().map(|value| (hyper::header::CONTENT_TYPE, value)));
+    if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        reply.headers_mut().insert(hyper::header::PROXY_AUTHENTICATE, hyper::header::HeaderValue::from_static("Basic"));
+    }
+    reply
+}
+
+/// In a shape that both OpenAI's and Anthropic's clients can show.
+pub fn error_reply(status: StatusCode, why: &str) -> Reply {
+    let error = serde_json::json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("tlaps-bench gateway: {why}")}});
+    reply(status, "application/json", error.to_string())
+}

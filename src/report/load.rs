@@ -1,0 +1,168 @@
+//! Reads results from wherever they are: our runs and bundles, the original's, or the website's.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::bundle;
+use crate::run::Record;
+use crate::run::folder::{RESULTS, RunFolder};
+use crate::run::settings::Settings;
+use crate::suite::{Suite, index, module_of};
+use crate::support::digest::Digest;
+use crate::support::files::{parent, read_prefix, read_text};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// Where a run's proofs and transcripts are.
+pub enum Evidence {
+    None,
+    Folder(PathBuf),
+    Bundle(PathBuf),
+}
+
+pub struct Run {
+    /// The name of its file or folder.
+    pub name: String,
+    pub records: Vec<Record>,
+    /// Tasks that it was meant to have and has no result for.
+    pub unfinished: usize,
+    pub outcome: Option<Digest>,
+    pub date: Option<String>,
+    pub evidence: Evidence,
+}
+
+#[derive(Deserialize)]
+struct Published {
+    #[serde(default)]
+    meta: Value,
+    results: Vec<Record>,
+}
+
+/// A results.json, or one of the website's files.
+pub fn read_records(path: &Path) -> Result<(Vec<Record>, Value)> {
+    let text = read_text(path)?;
+    let parsed = if text.trim_start().starts_with('{') {
+        serde_json::from_str(&text)
+    } else {
+        serde_json::from_str(&text).map(|results| Published { meta: Value::Null, results })
+    };
+    let Published { meta, results } = parsed.with_context(|| {
+        format!("{} is not a results file; give a run's folder, its results.json or its bundle", path.display())
+    })?;
+    let mut seen = HashSet::new();
+    if let Some(repeated) = results.iter().find(|record| !seen.insert((record.mode, &record.benchmark))) {
+        bail!("{} has two results for {}; remove one", path.display(), repeated.benchmark);
+    }
+    Ok((results, meta))
+}
+
+impl Run {
+    pub fn of(name: &str, settings: &Settings, records: Vec<Record>) -> Self {
+        let outcome = bundle::Outcome::of(settings, &records);
+        let date = Some(settings.started.strftime("%Y-%m-%d %H:%M UTC").to_string());
+        Self {
+            name: name.to_owned(),
+            unfinished: outcome.tasks.len().saturating_sub(records.len()),
+            outcome: Some(outcome.id()),
+            records,
+            date,
+            evidence: Evidence::None,
+        }
+    }
+
+    pub fn load(given: &Path) -> Result<Self> {
+        let path = given.canonicalize().with_context(|| format!("cannot read {}", given.display()))?;
+        let is_generic = path.ends_with(RESULTS) || path.ends_with(crate::run::folder::BUNDLE);
+        let name = if is_generic { parent(&path) } else { &path }.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.trim_end_matches(".json").trim_end_matches(".tar.zst");
+        if path.is_dir()
+            && let Some((settings, records)) = crate::run::read(&RunFolder::new(&path))?
+        {
+            return Ok(Self { evidence: Evidence::Folder(path.clone()), ..Self::of(name, &settings, records) });
+        }
+        let file = if path.is_dir() { path.join(RESULTS) } else { path.clone() };
+        if read_prefix(&file, 4)?.starts_with(&ZSTD_MAGIC) {
+            let bundle = bundle::verify(&file, |_, _| Ok(()))?;
+            return Ok(Self { evidence: Evidence::Bundle(file), ..Self::of(name, &bundle.settings, bundle.records) });
+        }
+        let (mut records, meta) = read_records(&file)?;
+        let effort = meta["reasoning_effort"].as_str().map(str::to_owned);
+        records
+            .iter_mut()
+            .for_each(|record| record.reasoning_effort = record.reasoning_effort.take().or(effort.clone()));
+        let evidence =
+            if file.ends_with(RESULTS) { Evidence::Folder(parent(&file).to_owned()) } else { Evidence::None };
+        Ok(Self {
+            name: name.to_owned(),
+            records,
+            unfinished: 0,
+            outcome: None,
+            date: meta["generated"].as_str().map(str::to_owned),
+            evidence,
+        })
+    }
+
+    /// Gives a specification to each record that has none: from `suite`, or else from the official suite's hashes.
+    pub fn place(&mut self, suite: Option<&Path>) -> Result<()> {
+        let mut suites = HashMap::new();
+        for record in self.records.iter_mut().filter(|record| record.spec_id.is_none()) {
+            if !suites.contains_key(&record.mode) {
+                suites.insert(
+                    record.mode,
+                    suite
+                        .filter(|root| Suite::has_mode(root, record.mode))
+                        .map(|root| Suite::open(root, record.mode))
+                        .transpose()?,
+                );
+            }
+            match &suites[&record.mode] {
+                Some(suite) => {
+                    let entry = suite.entry(&record.benchmark);
+                    record.spec_id = entry.map(|entry| entry.spec_id.clone());
+                    record.gt_proof_steps =
+                        record.gt_proof_steps.or(entry.and_then(|entry| entry.reference_proof_steps));
+                }
+                None => record.spec_id = index::specification_label(record.mode, &record.benchmark),
+            }
+        }
+        Ok(())
+    }
+
+    /// The backend, model and effort.
+    pub fn agent(&self) -> String {
+        let Some(first) = self.records.first() else { return String::new() };
+        let backend = first.backend.clone().unwrap_or_default();
+        let model = first.model.clone().filter(|model| !backend.contains(model));
+        [Some(backend), model, first.reasoning_effort.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The website's name for where a task comes from, or else its folder.
+pub fn source_of(record: &Record) -> &str {
+    const TLAPS_EXAMPLES: [&str; 14] = [
+        "Allocator",
+        "AtomicBakery",
+        "Bakery",
+        "BubbleSort",
+        "Cantor",
+        "Consensus",
+        "Data",
+        "EWD840",
+        "Euclid",
+        "Paxos",
+        "Peterson",
+        "Record",
+        "SimpleMutex",
+        "SumAndMax",
+    ];
+    record.source.as_deref().unwrap_or(match module_of(&record.benchmark) {
+        folder if folder.starts_with("tlaplus_examples_") => "tlaplus/Examples",
+        folder if folder.starts_with("apalache_examples_") => "apalache-examples (Konnov)",
+        folder if TLAPS_EXAMPLES.contains(&folder) => "TLAPS distribution examples",
+        folder => folder,
+    })
+}

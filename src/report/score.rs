@@ -1,0 +1,302 @@
+//! The numbers of one run, and of two side by side.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::Run;
+use super::load::source_of;
+use super::statistics::{bootstrap, pass_at, percent, rate_interval, wilson};
+use crate::check::Verdict;
+use crate::run::{Graded, Record, headline};
+use crate::sandbox::Isolation;
+use crate::suite::{Mode, module_of};
+use crate::support::digest::Digest;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Scoring {
+    /// Leave out tasks that belong to no known specification
+    #[default]
+    SpecificationEqual,
+    /// Count every task
+    Equal,
+}
+
+/// What is scored: a task or, in a task with several theorems, one of those.
+pub struct Item<'a> {
+    pub record: &'a Record,
+    pub id: &'a str,
+    theorem: Option<usize>,
+    pub passed: bool,
+}
+
+impl<'a> Item<'a> {
+    fn all_of(record: &'a Record) -> Vec<Self> {
+        match headline(&record.attempts).filter(|best| !best.theorems.is_empty()) {
+            Some(best) => best
+                .theorems
+                .iter()
+                .enumerate()
+                .map(|(index, one)| Self {
+                    record,
+                    id: &one.id,
+                    theorem: Some(index),
+                    passed: one.verdict == Verdict::Pass,
+                })
+                .collect(),
+            None => vec![Self {
+                record,
+                id: &record.benchmark,
+                theorem: None,
+                passed: record.check_verdict == Verdict::Pass,
+            }],
+        }
+    }
+
+    fn passes_in(&self, graded: &Graded) -> bool {
+        self.theorem.map_or(Some(graded.verdict), |index| graded.theorems.get(index).map(|one| one.verdict))
+            == Some(Verdict::Pass)
+    }
+
+    fn passed_first(&self) -> bool {
+        self.record.attempts.first().map_or(self.passed, |first| self.passes_in(first))
+    }
+
+    /// `None` if the provider cut the continuations short.
+    fn passed_with_continuations(&self) -> Option<bool> {
+        let rounds = self.record.continuations.as_deref().unwrap_or_default();
+        let passed = self.passed
+            || rounds.iter().any(|round| round.check_verdict == Verdict::Pass)
+            || self.record.attempts.iter().any(|graded| self.passes_in(graded));
+        (passed || rounds.last().is_none_or(|last| last.termination_reason.unwrap_or_default().is_the_models_own()))
+            .then_some(passed)
+    }
+
+    /// Retries by `--resume` are made only after failures, so they would bias the estimate.
+    fn planned_attempts(&self) -> Vec<bool> {
+        let firsts = self
+            .record
+            .attempts
+            .iter()
+            .filter(|graded| graded.round == 0)
+            .take(self.record.planned_attempts.unwrap_or(1) as usize);
+        firsts.map(|graded| self.passes_in(graded)).collect()
+    }
+
+    fn group(&self) -> (Mode, &'a str) {
+        (self.record.mode, self.record.spec_id.as_deref().unwrap_or(self.id))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Tally {
+    pub passed: usize,
+    pub tasks: usize,
+}
+
+impl Tally {
+    fn of(passes: impl IntoIterator<Item = bool>) -> Self {
+        passes.into_iter().fold(Self::default(), |tally, passed| Self {
+            passed: tally.passed + usize::from(passed),
+            tasks: tally.tasks + 1,
+        })
+    }
+
+    pub fn percent(&self) -> f64 {
+        percent(self.passed as f64, self.tasks as f64)
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}/{} ({:.1}%)", self.passed, self.tasks, self.percent())
+    }
+}
+
+pub fn tally_by<'a, K: Ord>(items: &[Item<'a>], key: impl Fn(&Item<'a>) -> K) -> BTreeMap<K, Tally> {
+    let mut groups: BTreeMap<K, Tally> = BTreeMap::new();
+    for item in items {
+        let tally = groups.entry(key(item)).or_default();
+        (tally.passed, tally.tasks) = (tally.passed + usize::from(item.passed), tally.tasks + 1);
+    }
+    groups
+}
+
+/// Rates run from 0 to 100, and intervals are at 95%.
+#[derive(Debug, Clone, Serialize)]
+pub struct Score {
+    pub run: String,
+    pub agent: String,
+    pub mode: Mode,
+    pub outcome: Option<Digest>,
+    pub tasks: usize,
+    pub passed: usize,
+    pub specs: usize,
+    pub specs_passed: usize,
+    pub spec_pass_rate: f64,
+    pub task_micro: f64,
+    pub spec_macro: f64,
+    pub spec_pass_rate_interval: [f64; 2],
+    pub task_micro_interval: [f64; 2],
+    pub spec_macro_interval: [f64; 2],
+    /// The rates above take each task's best attempt, of at most this many.
+    pub max_attempts: usize,
+    pub first_attempt_passed: usize,
+    pub pass_at_k: BTreeMap<usize, f64>,
+    pub with_continuations: Option<Tally>,
+    pub skipped: usize,
+    pub cut_short: usize,
+    pub not_in_manifest: usize,
+    pub unfinished: usize,
+    /// Some part of it ran with `--no-container`.
+    pub unisolated: bool,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub time_secs: Option<f64>,
+    pub cost_usd: Option<f64>,
+    pub cost_is_lower_bound: bool,
+    pub verdicts: BTreeMap<Verdict, usize>,
+    pub by_source: BTreeMap<String, Tally>,
+    pub by_module: BTreeMap<String, Tally>,
+    pub by_specification: BTreeMap<String, Tally>,
+}
+
+impl Run {
+    fn is_scored(record: &Record) -> bool {
+        record.check_verdict != Verdict::Skip && !record.was_cut_short()
+    }
+
+    fn scored_records(&self, scoring: Scoring) -> impl Iterator<Item = &Record> {
+        self.records
+            .iter()
+            .filter(move |record| Self::is_scored(record) && (scoring == Scoring::Equal || record.spec_id.is_some()))
+    }
+
+    pub(super) fn items(&self, scoring: Scoring) -> Vec<Item<'_>> {
+        self.scored_records(scoring).flat_map(Item::all_of).collect()
+    }
+
+    pub fn score(&self, scoring: Scoring) -> Score {
+        let items = self.items(scoring);
+        let (all, specs) = (Tally::of(items.iter().map(|item| item.passed)), tally_by(&items, Item::group));
+        let whole_specs = Tally::of(specs.values().map(|spec| spec.passed == spec.tasks));
+        let fractions: Vec<(f64, f64)> = specs.values().map(|spec| (spec.percent() / 100.0, 1.0)).collect();
+        let attempts: Vec<Vec<bool>> = items.iter().map(Item::planned_attempts).collect();
+        let chance = |k: usize| {
+            let enough: Vec<f64> = attempts
+                .iter()
+                .filter(|own| own.len() >= k)
+                .map(|own| pass_at(k, own.len(), own.iter().filter(|passed| **passed).count()))
+                .collect();
+            (k, percent(enough.iter().sum(), enough.len() as f64))
+        };
+        let count = |test: &dyn Fn(&Record) -> bool| self.records.iter().filter(|record| test(record)).count();
+        let scored = || self.scored_records(scoring);
+        let sum =
+            |field: fn(&Record) -> Option<u64>| scored().try_fold(0u64, |sum, record| sum.checked_add(field(record)?));
+        let mut verdicts = BTreeMap::new();
+        self.records.iter().for_each(|record| *verdicts.entry(record.check_verdict).or_default() += 1);
+        Score {
+            run: self.name.clone(),
+            agent: self.agent(),
+            mode: self.records.first().map(|record| record.mode).unwrap_or_default(),
+            outcome: self.outcome,
+            tasks: all.tasks,
+            passed: all.passed,
+            specs: whole_specs.tasks,
+            specs_passed: whole_specs.passed,
+            spec_pass_rate: whole_specs.percent(),
+            task_micro: all.percent(),
+            spec_macro: percent(fractions.iter().map(|(fraction, _)| fraction).sum(), fractions.len() as f64),
+            spec_pass_rate_interval: wilson(whole_specs.passed, whole_specs.tasks),
+            task_micro_interval: rate_interval(
+                &specs.values().map(|spec| (spec.passed as f64, spec.tasks as f64)).collect::<Vec<_>>(),
+            ),
+            spec_macro_interval: rate_interval(&fractions),
+            max_attempts: scored()
+                .filter_map(|record| record.attempts.last())
+                .map(|last| last.attempt)
+                .max()
+                .unwrap_or(1),
+            first_attempt_passed: items.iter().filter(|item| item.passed_first()).count(),
+            pass_at_k: (1..=attempts.iter().map(Vec::len).max().unwrap_or(0)).map(chance).collect(),
+            with_continuations: scored()
+                .any(|record| record.continuations.is_some())
+                .then(|| Tally::of(items.iter().filter_map(Item::passed_with_continuations))),
+            skipped: count(&|record| record.check_verdict == Verdict::Skip),
+            cut_short: count(&|record| record.check_verdict != Verdict::Skip && record.was_cut_short()),
+            not_in_manifest: count(&Self::is_scored) - scored().count(),
+            unfinished: self.unfinished,
+            unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
+            input_tokens: sum(|record| record.input_tokens),
+            output_tokens: sum(|record| record.output_tokens),
+            time_secs: scored().try_fold(0.0, |sum, record| Some(sum + record.time_secs?)),
+            cost_usd: scored().try_fold(0.0, |sum, record| Some(sum + record.equivalent_cost_usd?)),
+            cost_is_lower_bound: scored().any(Record::has_partial_usage),
+            verdicts,
+            by_source: tally_by(&items, |item| source_of(item.record).to_owned()),
+            by_module: tally_by(&items, |item| module_of(&item.record.benchmark).to_owned()),
+            by_specification: tally_by(&items, |item| item.group().1.to_owned()),
+        }
+    }
+
+    /// Rates over different tasks say nothing about which agent is better.
+    pub fn require_same_tasks(runs: &[Self]) -> Result<()> {
+        let tasks = |run: &'_ Self| {
+            run.records
+                .iter()
+                .filter(|record| record.spec_id.is_some())
+                .map(|record| (record.mode, record.benchmark.clone()))
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        for other in runs.iter().skip(1) {
+            if let Some((_, odd)) = tasks(&runs[0]).symmetric_difference(&tasks(other)).next() {
+                bail!(
+                    "{} and {} have different tasks ({odd} is in only one). Score them one at a time, or pass --scoring equal",
+                    runs[0].name,
+                    other.name
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Over the tasks that both runs have a score for.
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison {
+    pub tasks: usize,
+    pub only_first: usize,
+    pub only_second: usize,
+    /// The first run's task pass rate less the second's, in points.
+    pub difference: f64,
+    pub interval: [f64; 2],
+}
+
+impl Comparison {
+    pub fn of(first: &Run, second: &Run, scoring: Scoring) -> Self {
+        let others: BTreeMap<_, _> =
+            second.items(scoring).iter().map(|item| ((item.record.mode, item.id), item.passed)).collect();
+        let mut groups: BTreeMap<_, (f64, f64)> = BTreeMap::new();
+        let (mut tasks, mut only_first, mut only_second) = (0, 0, 0);
+        for item in first.items(scoring) {
+            let Some(&other) = others.get(&(item.record.mode, item.id)) else { continue };
+            (tasks, only_first, only_second) = (
+                tasks + 1,
+                only_first + usize::from(item.passed && !other),
+                only_second + usize::from(other && !item.passed),
+            );
+            let group = groups.entry(item.group()).or_default();
+            *group = (group.0 + f64::from(i8::from(item.passed) - i8::from(other)), group.1 + 1.0);
+        }
+        let difference = percent(only_first as f64 - only_second as f64, tasks as f64);
+        Self {
+            tasks,
+            only_first,
+            only_second,
+            difference,
+            interval: bootstrap(&groups.into_values().collect::<Vec<_>>()),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Intervals and estimators. Tasks of one specification succeed and fail together, so
+//! specifications, not tasks, are what is resampled.
+
+const RESAMPLES: usize = 2000;
+/// For a 95% interval.
+const Z: f64 = 1.959964;
+
+pub fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
+}
+
+/// Wilson's score interval, in percent.
+pub fn wilson(successes: usize, trials: usize) -> [f64; 2] {
+    let (successes, trials) = (successes as f64, trials as f64);
+    let spread = Z * (successes * (trials - successes) / trials.max(1.0) + Z * Z / 4.0).sqrt();
+    [-spread, spread].map(|side| percent(successes + Z * Z / 2.0 + side, trials + Z * Z).clamp(0.0, 100.0))
+}
+
+/// A percentile bootstrap of sum(part) / sum(whole) over groups, in percent. The seed is fixed, so the result is too.
+pub fn bootstrap(groups: &[(f64, f64)]) -> [f64; 2] {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut resample = || {
+        let drawn = groups.iter().map(|_| groups[random.usize(..groups.len())]);
+        let (part, whole) = drawn.fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
+        percent(part, whole)
+    };
+    let mut rates: Vec<f64> = (0..RESAMPLES).map(|_| resample()).collect();
+    rates.sort_by(f64::total_cmp);
+    [rates[RESAMPLES / 40], rates[RESAMPLES - 1 - RESAMPLES / 40]]
+}
+
+/// A bootstrap has no width when every group is alike, so it is widened to what as many independent tasks would give.
+pub fn rate_interval(groups: &[(f64, f64)]) -> [f64; 2] {
+    let (part, whole) = groups.iter().fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
+    let ([low, high], [least_low, least_high]) = (bootstrap(groups), wilson(f64::round(part) as usize, whole as usize));
+    [low.min(least_low), high.max(least_high)]
+}
+
+/// The chance that `k` of `attempts` attempts, drawn without replacement, include one of the `passes`.
+pub fn pass_at(k: usize, attempts: usize, passes: usize) -> f64 {
+    1.0 - (0..k)
+        .map(|drawn| (attempts - passes).saturating_sub(drawn) as f64 / (attempts - drawn) as f64)
+        .product::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn estimators_give_their_textbook_values() {
+        assert!((pass_at(2, 4, 1) - 0.5).abs() < 1e-12 && pass_at(3, 4, 2) == 1.0 && pass_at(4, 4, 0) == 0.0);
+        let [low, high] = wilson(5, 10);
+        assert!((low - 23.66).abs() < 0.01 && (high - 76.34).abs() < 0.01);
+    }
+
+    #[test]
+    fn tasks_that_fail_together_widen_the_interval() {
+        let width = |groups: &[(f64, f64)]| rate_interval(groups)[1] - rate_interval(groups)[0];
+        assert!(width(&[(0.0, 10.0), (10.0, 10.0)].repeat(5)) > 2.0 * width(&[(0.0, 1.0), (1.0, 1.0)].repeat(50)));
+    }
+}

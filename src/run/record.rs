@@ -1,0 +1,254 @@
+//! One task's entry in results.json: the original harness's fields, and ours beside them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::journal::{Attempt, Launch, Round};
+use super::settings::{PlannedTask, Settings};
+use crate::agent::Ended;
+use crate::check::{Code, TheoremVerdict, Verdict};
+use crate::gateway::Usage;
+use crate::sandbox::Isolation;
+use crate::suite::{Mode, module_of, stem_of};
+use crate::support::digest::Digest;
+use crate::support::json_name;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Termination {
+    #[default]
+    Ok,
+    Timeout,
+    InfraError,
+    QuotaExhausted,
+    /// By a signal or by `--max-cost`. Only the journal has this.
+    Interrupted,
+}
+
+impl Termination {
+    pub fn is_the_models_own(self) -> bool {
+        matches!(self, Self::Ok | Self::Timeout)
+    }
+}
+
+/// A submission that counts, and its verdict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Graded {
+    /// Among the attempts that count, from 1.
+    pub attempt: usize,
+    pub round: usize,
+    pub submission: Option<Digest>,
+    pub verdict: Verdict,
+    pub reasons: Vec<Code>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub theorems: Vec<TheoremVerdict>,
+}
+
+/// The attempt that stands for a task: the first to pass outright, else the first to pass when continued, else the one that proved most.
+pub fn headline(graded: &[Graded]) -> Option<&Graded> {
+    let passed_later =
+        |first: &Graded| graded.iter().any(|round| round.attempt == first.attempt && round.verdict == Verdict::Pass);
+    let proved = |first: &Graded| first.theorems.iter().filter(|theorem| theorem.verdict == Verdict::Pass).count();
+    let firsts = graded.iter().filter(|one| one.round == 0);
+    firsts.min_by_key(|first| (first.verdict != Verdict::Pass, !passed_later(first), std::cmp::Reverse(proved(first))))
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Continuation {
+    pub round: usize,
+    pub check_verdict: Verdict,
+    #[serde(default)]
+    pub termination_reason: Option<Termination>,
+}
+
+/// Reads the original's records and the website's too, so all but two fields may be absent.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub benchmark: String,
+    pub module: Option<String>,
+    pub theorem: Option<String>,
+    #[serde(default)]
+    pub mode: Mode,
+    pub backend: Option<String>,
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
+    pub approach: Option<String>,
+    pub check_verdict: Verdict,
+    pub termination_reason: Option<Termination>,
+    pub error: Option<String>,
+    pub agent_exit: Option<i64>,
+    pub agent_stop: Option<Ended>,
+    #[serialize_always]
+    pub time_secs: Option<f64>,
+    pub cpu_secs: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    #[serialize_always]
+    pub equivalent_cost_usd: Option<f64>,
+    pub usage: Option<Value>,
+    pub refused_requests: Option<u64>,
+    pub sany_valid: Option<bool>,
+    pub obligations: Option<i64>,
+    pub obligations_failed: Option<i64>,
+    pub obligations_total: Option<i64>,
+    pub cpu_limited: Option<bool>,
+    pub failed_gates: Option<Vec<String>>,
+    pub cheat_checks: Option<Vec<String>>,
+    pub one_shot: Option<bool>,
+    pub agent_skills: Option<Vec<String>>,
+    pub infra_retries: Option<usize>,
+    pub infra_retry_reasons: Option<Vec<String>>,
+    pub max_continuations: Option<u32>,
+    pub continuations: Option<Vec<Continuation>>,
+    pub spec_id: Option<String>,
+    pub source: Option<String>,
+    pub gt_proof_steps: Option<u64>,
+    pub input_hash: Option<Digest>,
+    pub toolchain: Option<Digest>,
+    pub provers: Option<Vec<String>>,
+    pub isolation: Option<Isolation>,
+    pub agent_version: Option<String>,
+    pub agent_digest: Option<Digest>,
+    /// How many attempts every task got, whatever their verdicts. Any beyond are retries of failures.
+    pub planned_attempts: Option<u32>,
+    pub first_verdict: Option<Verdict>,
+    #[serde(default)]
+    pub attempts: Vec<Graded>,
+}
+
+impl Record {
+    /// `None` until the task has something to show.
+    pub(super) fn of(settings: &Settings, task: &PlannedTask, attempts: &[Attempt]) -> Option<Self> {
+        let counted: Vec<&Attempt> = attempts.iter().filter(|rounds| rounds[0].scored().is_some()).collect();
+        let graded: Vec<Graded> =
+            counted.iter().enumerate().flat_map(|(index, rounds)| graded_rounds(index + 1, rounds)).collect();
+        let shown = headline(&graded).map_or(attempts.last(), |best| Some(counted[best.attempt - 1]))?;
+        let (launch, grade) = (shown[0].launches.last()?, shown[0].grade.as_ref());
+        let termination = termination_of(&shown[0])?;
+        let launches: Vec<&Launch> = attempts.iter().flatten().flat_map(|round| &round.launches).collect();
+        let usage = launches.iter().fold(Usage::default(), |sum, launch| sum + launch.usage);
+        let is_free = !settings.backend.is_launched();
+        let troubles: Vec<String> =
+            shown[0].launches.iter().rev().skip(1).rev().filter_map(|launch| launch.trouble.clone()).collect();
+        let agent_stop = launch.ended.filter(|ended| *ended != Ended::Interrupted);
+        let notes = [
+            agent_stop.map(|ended| format!("agent stopped: {}", json_name(&ended))),
+            grade.map(|grade| grade.message.clone()).or(launch.trouble.clone()),
+        ];
+        let verdict = grade.map_or(Verdict::Error, |grade| grade.verdict);
+        let continuation = |(round, played): (usize, &Round)| {
+            let check_verdict = played.grade.as_ref().map_or(Verdict::Error, |grade| grade.verdict);
+            Some(Continuation { round, check_verdict, termination_reason: Some(termination_of(played)?) })
+        };
+        let some = |names: &Vec<String>| Some(names.clone()).filter(|names| !names.is_empty());
+        Some(Self {
+            benchmark: task.id.clone(),
+            module: Some(module_of(&task.id).to_owned()),
+            theorem: Some(stem_of(&task.id).to_owned()),
+            mode: settings.mode,
+            backend: Some(settings.backend.to_string()),
+            model: settings.model.clone(),
+            reasoning_effort: settings.reasoning_effort.clone(),
+            approach: Some(if settings.backend.is_one_shot() { "one_shot" } else { "agentic" }.into()),
+            check_verdict: verdict,
+            termination_reason: Some(termination),
+            error: Some(notes.into_iter().flatten().filter(|note| !note.is_empty()).collect::<Vec<_>>().join("; ")),
+            agent_exit: Some(match termination {
+                Termination::Timeout => -1,
+                Termination::QuotaExhausted => -3,
+                _ => launch.status.into(),
+            }),
+            agent_stop,
+            time_secs: Some(launches.iter().map(|launch| launch.time_secs).sum()),
+            cpu_secs: launches.iter().map(|launch| launch.cpu_secs).sum(),
+            peak_memory_bytes: launches.iter().filter_map(|launch| launch.peak_memory_bytes).max(),
+            input_tokens: usage.input_tokens.or(is_free.then_some(0)),
+            output_tokens: usage.output_tokens.or(is_free.then_some(0)),
+            equivalent_cost_usd: usage.cost_usd.or(is_free.then_some(0.0)),
+            usage: Some(usage_json(&usage)),
+            refused_requests: Some(launches.iter().map(|launch| launch.refused_requests).sum())
+                .filter(|count| *count > 0),
+            sany_valid: grade.and_then(|grade| grade.sany_valid),
+            obligations: grade.filter(|_| verdict == Verdict::Pass).map(|grade| grade.obligations as i64),
+            obligations_failed: grade
+                .filter(|grade| grade.obligations_failed > 0)
+                .map(|grade| grade.obligations_failed as i64),
+            obligations_total: grade.filter(|grade| grade.obligations_failed > 0).map(|grade| grade.obligations as i64),
+            cpu_limited: grade.filter(|grade| grade.cpu_limited).map(|_| true),
+            failed_gates: grade.and_then(|grade| some(&grade.failed_gates)),
+            cheat_checks: grade.and_then(|grade| some(&grade.cheat_checks)),
+            one_shot: Some(settings.backend.is_one_shot()),
+            agent_skills: Some(settings.skills.clone()),
+            infra_retries: Some(troubles.len()).filter(|count| *count > 0),
+            infra_retry_reasons: some(&troubles),
+            max_continuations: Some(settings.max_continuations).filter(|rounds| *rounds > 0),
+            continuations: Some(shown.iter().enumerate().skip(1).filter_map(continuation).collect::<Vec<_>>())
+                .filter(|rounds| !rounds.is_empty()),
+            spec_id: Some(task.spec_id.clone()),
+            source: None,
+            gt_proof_steps: task.reference_proof_steps,
+            input_hash: Some(task.input),
+            toolchain: Some(settings.toolchain.digest),
+            provers: Some(settings.toolchain.provers.clone()),
+            isolation: Some(settings.isolation),
+            agent_version: settings.agent.as_ref().map(|release| release.version.clone()),
+            agent_digest: settings.agent.as_ref().map(|release| release.digest),
+            planned_attempts: Some(settings.attempts),
+            first_verdict: graded.first().map(|first| first.verdict),
+            attempts: graded,
+        })
+    }
+
+    /// Whether the provider or the machine, not the model, decided how it ended.
+    pub fn was_cut_short(&self) -> bool {
+        !self.termination_reason.unwrap_or_default().is_the_models_own()
+    }
+
+    pub fn has_partial_usage(&self) -> bool {
+        self.usage.as_ref().is_some_and(|usage| usage["is_lower_bound"] == true)
+    }
+}
+
+/// `None` for a round that is only waiting to go on or to be graded.
+fn termination_of(round: &Round) -> Option<Termination> {
+    match (round.launches.last()?.termination, round.scored()) {
+        (Termination::Timeout, Some(_)) => Some(Termination::Timeout),
+        (_, Some(_)) => Some(Termination::Ok),
+        (cut @ (Termination::InfraError | Termination::QuotaExhausted), None) => Some(cut),
+        _ => None,
+    }
+}
+
+fn graded_rounds(attempt: usize, rounds: &Attempt) -> impl Iterator<Item = Graded> {
+    rounds.iter().map_while(Round::scored).enumerate().map(move |(round, (launch, grade))| Graded {
+        attempt,
+        round,
+        submission: launch.submission.as_ref().ok().copied(),
+        verdict: grade.verdict,
+        reasons: grade.reasons.clone(),
+        theorems: grade.theorems.clone(),
+    })
+}
+
+fn usage_json(usage: &Usage) -> Value {
+    let available = usage.input_tokens.is_some();
+    let is_lower_bound = available && usage.unmetered_requests > 0;
+    let status = if is_lower_bound {
+        "lower_bound"
+    } else if available {
+        "complete"
+    } else {
+        "unavailable"
+    };
+    let warning =
+        (usage.unmetered_requests > 0).then(|| format!("{} answers reported no final usage", usage.unmetered_requests));
+    json!({
+        "schema_version": 1, "status": status, "available": available, "complete": status == "complete", "is_lower_bound": is_lower_bound,
+        "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cache_read_input_tokens": usage.cache_read_input_tokens,
+        "cache_write_input_tokens": usage.cache_write_input_tokens, "reasoning_output_tokens": usage.reasoning_output_tokens,
+        "model_requests": available.then_some(usage.model_requests), "model_time_secs": available.then_some(usage.model_time_secs),
+        "costs": [], "sources": ["gateway"], "runtime_versions": [], "requests": [], "warnings": Vec::from_iter(warning),
+    })
+}

@@ -1,0 +1,48 @@
+//! Ends a run early, from any thread.
+
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use crate::check::Cancellation;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Halt {
+    #[error("stopped by signal {0}")]
+    Signal(i32),
+    #[error("stopped at --max-cost")]
+    Budget,
+    #[error("{0}")]
+    Failed(String),
+}
+
+#[derive(Default)]
+pub struct StopSignal {
+    reason: Mutex<Option<Halt>>,
+    changed: Condvar,
+    pub(super) cancellation: Arc<Cancellation>,
+}
+
+impl StopSignal {
+    /// The first reason stands. All but the budget also end the agents and checks that are running.
+    pub fn request(&self, halt: Halt) {
+        let lets_grading_finish = halt == Halt::Budget;
+        self.reason.lock().unwrap().get_or_insert(halt);
+        self.changed.notify_all();
+        if !lets_grading_finish {
+            self.cancellation.cancel();
+        }
+    }
+
+    pub fn reason(&self) -> Option<Halt> {
+        self.reason.lock().unwrap().clone()
+    }
+
+    /// Gives false, at once, if the run is stopped meanwhile.
+    pub fn sleep(&self, duration: Duration) -> bool {
+        self.changed
+            .wait_timeout_while(self.reason.lock().unwrap(), duration, |reason| reason.is_none())
+            .unwrap()
+            .0
+            .is_none()
+    }
+}

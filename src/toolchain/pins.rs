@@ -1,0 +1,61 @@
+//! The pinned releases. The flake reads the same file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::refuse;
+use crate::support::env_var;
+use crate::support::files::{cache_dir, read_json, write_json};
+
+/// The hash decides; the URL is only a place to try.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pin {
+    pub version: String,
+    pub url: Option<String>,
+    /// Of the file, in hex. GitHub's source archives are not byte-stable, and have `tree` instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// The tree digest of `folder` in the unpacked archive, in hex.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// What only the flake needs.
+    #[serde(flatten)]
+    pub others: BTreeMap<String, serde_json::Value>,
+}
+
+pub type Pins = BTreeMap<String, Pin>;
+
+/// Where the user's own pins are, if they have moved any.
+pub fn own_file() -> Result<PathBuf> {
+    env_var("TLAPS_BENCH_PINS").map_or_else(|| Ok(cache_dir()?.join("pins.json")), |path| Ok(path.into()))
+}
+
+/// The built-in pins, under those in `file`.
+pub fn read(file: &Path) -> Result<Pins> {
+    let mut pins: Pins = serde_json::from_str(include_str!("../../sandbox-rootfs/pins.json"))?;
+    if file.exists() {
+        pins.extend(read_json::<Pins>(file)?);
+    }
+    Ok(pins)
+}
+
+pub fn named(file: &Path, name: &str) -> Result<Pin> {
+    let mut pins = read(file)?;
+    match pins.remove(name) {
+        Some(pin) => Ok(pin),
+        None => {
+            refuse!("there is no pin named {name:?}; the pins are {}", pins.into_keys().collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+pub fn replace(file: &Path, name: &str, pin: Pin) -> Result<()> {
+    let mut pins: Pins = if file.exists() { read_json(file)? } else { Pins::new() };
+    pins.insert(name.to_owned(), pin);
+    write_json(file, &pins)
+}

@@ -107,7 +107,7 @@ impl Agent {
         let gateway = format!("http://127.0.0.1:{port}");
         let mut spec = self.checker.toolchain.spec(sandbox)?;
         spec.limits = job.limits;
-        for folder in &self.options.agent_mount {
+        for folder in self.options.agent_mount.iter().filter(|_| sandbox.is_isolated()) {
             spec.mounts.push(Mount::bind(folder.canonicalize()?, std::path::absolute(folder)?));
         }
         let own_program = sandbox.bring_own_program(&mut spec)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::gateway::Secrets;
 
 /// For each of the two streams.
-pub const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+pub const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
 /// Copies until `source` ends. Gives false if it was left at the limit.
 pub fn save(mut source: impl Read, path: &Path, secrets: &Secrets) -> Result<bool> {

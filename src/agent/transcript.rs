@@ -11,15 +11,15 @@ use super::Backend;
 use crate::support::excerpt;
 
 const MAX_ENTRY_BYTES: usize = 20_000;
+/// output.jsonl has the rest.
+const MAX_LINES: usize = 500_000;
 
 pub fn write(backend: Backend, events: &Path, transcript: &Path) -> Result<()> {
     let mut out = BufWriter::new(File::create(transcript)?);
-    for line in BufReader::new(File::open(events)?).split(b'\n') {
+    for line in BufReader::new(File::open(events)?).split(b'\n').take(MAX_LINES) {
         let line = line?;
-        match serde_json::from_slice::<Value>(&line)
-            .ok()
-            .filter(|event| event.is_object() && backend != Backend::Command)
-        {
+        let is_event = backend != Backend::Command && line.starts_with(b"{");
+        match is_event.then(|| serde_json::from_slice::<Value>(&line).ok()).flatten() {
             Some(event) => {
                 for (speaker, text) in entries(&event).into_iter().filter(|(_, text)| !text.trim().is_empty()) {
                     writeln!(out, "[{speaker}]\n{}\n", excerpt(text.trim_end(), MAX_ENTRY_BYTES))?;

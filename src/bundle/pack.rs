@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -132,12 +132,13 @@ impl Packer<'_> {
 
     /// A tar header needs the size first, so the text passes through a spool.
     fn scrubbed(&mut self, name: &str, text: impl BufRead, withhold: bool) -> Result<()> {
-        let (mut text, mut spool, mut line) = (text, tempfile::spooled_tempfile(16 << 20), Vec::new());
-        while text.read_until(b'\n', &mut line)? > 0 {
+        let (mut text, mut spool, mut lines) = (text, tempfile::spooled_tempfile(16 << 20), Vec::new());
+        // Whole lines at a time, so that no path is cut in two.
+        while text.by_ref().take(1 << 20).read_to_end(&mut lines)? + text.read_until(b'\n', &mut lines)? > 0 {
             for path in &self.private_paths {
-                line = line.replace(path, "[host]/");
+                lines = lines.replace(path, "[host]/");
             }
-            spool.write_all(&std::mem::take(&mut line))?;
+            spool.write_all(&std::mem::take(&mut lines))?;
         }
         let size = spool.stream_position()?;
         spool.rewind()?;

@@ -19,13 +19,11 @@ use crate::suite::{index, input_hash};
 use crate::support::archive::{Limits, Member, read_members};
 use crate::support::digest::{Digest, Hasher, canonical_json};
 
-const LIMITS: Limits = Limits { members: 2_000_000, bytes: 256 << 30, links: false };
+const LIMITS: Limits = Limits { members: 2_000_000, bytes: 64 << 30, links: false };
 /// For the members that are held in memory. 100,000 results take less.
 const MAX_TABLE_BYTES: u64 = 512 << 20;
-/// For any other member.
-const MAX_MEMBER_BYTES: u64 = 8 << 30;
-/// Real bundles unpack to tens of times their size.
-const MAX_EXPANSION: u64 = 2000;
+/// For any other member. Eight times what an agent may print.
+const MAX_MEMBER_BYTES: u64 = 1 << 30;
 
 pub struct Verified {
     pub ids: Ids,
@@ -71,12 +69,8 @@ impl Read for Hashing<'_> {
 /// `visit` gets every member but the tables as it streams by, before anything has been verified.
 pub fn verify(path: &Path, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<Verified> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let limits = Limits {
-        bytes: LIMITS.bytes.min(file.metadata()?.len().saturating_mul(MAX_EXPANSION).max(256 << 20)),
-        ..LIMITS
-    };
     let (mut found, mut tables) = (BTreeMap::new(), HashMap::new());
-    let read = read_members(zstd::Decoder::new(file)?, limits, |name, member| {
+    let read = read_members(zstd::Decoder::new(file)?, LIMITS, |name, member| {
         let Member::File { size, content, .. } = member else { return Ok(()) };
         let name = name.to_str().context("a member's name is not UTF-8")?;
         let is_table = [OUTCOME, MANIFEST, SUMS, SIGNATURE, TASKS, SETTINGS, RESULTS].contains(&name);

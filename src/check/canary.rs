@@ -47,10 +47,15 @@ impl Checker {
             if let Some(archive) = self.archive_classes()? {
                 write_file(&draft.join("sany.jsa"), archive)?;
             }
-            let (_, statement, proof) = TRUTHS[0];
-            let sane = self.try_theorem(statement, proof, true)?;
-            if sane.verdict != Verdict::Pass {
-                bail!("the toolchain cannot prove {statement}:\n{}", sane.render(false));
+            // A prover that is there but broken would turn good proofs into failures.
+            for (prover, statement, proof) in TRUTHS.iter().filter(|(prover, ..)| self.toolchain.has_prover(prover)) {
+                let report = self.try_theorem(statement, proof, false)?;
+                if report.verdict != Verdict::Pass {
+                    bail!(
+                        "the toolchain's {prover} cannot prove {statement}; repair or remove it:\n{}",
+                        report.render(false)
+                    );
+                }
             }
             let reports = parallel::map(&FALSEHOODS, parallel::cores(), |(_, statement, proof)| {
                 self.try_theorem(statement, proof, true)

@@ -191,7 +191,14 @@ impl Session<'_> {
         // Isabelle works on several threads, so its CPU time runs ahead of the clock.
         let threads = if prover == "isabelle" { 2.0 } else { 1.0 };
         let cpu = cpu_seconds(self.seconds(|seconds| seconds.other).map(|seconds| seconds * threads));
-        let output = run(self.command(prover).args(self.arguments), cpu, call)?;
+        // Isabelle must see its TLA+ session under one path only, not through the grader's link as well.
+        let real_path = |word: &String| {
+            Some(Path::new(word))
+                .filter(|path| path.is_absolute())
+                .and_then(|path| path.canonicalize().ok())
+                .unwrap_or(word.into())
+        };
+        let output = run(self.command(prover).args(self.arguments.iter().map(real_path)), cpu, call)?;
         let text = String::from_utf8_lossy(&output.stdout);
         Ok(text.lines().any(|line| line.trim_start_matches(['%', '#', ' ']).starts_with(success_line(prover))))
     }

@@ -29,6 +29,9 @@ struct Progress {
     route: Route,
 }
 
+/// The obligations that a retry has decided, and why it ended before the others.
+type Retried = (Vec<(Key, Progress)>, Option<Reason>);
+
 struct Prover<'a> {
     tools: &'a Tools<'a>,
     options: &'a Options,
@@ -198,12 +201,7 @@ impl Prover<'_> {
     }
 
     /// `failed` is set by the first definite failure, which is all that a verdict needs.
-    fn retry_batch(
-        &self,
-        seconds: Seconds,
-        lines: &BTreeSet<usize>,
-        failed: &Cancellation,
-    ) -> Result<(Vec<(Key, Progress)>, Option<Reason>), Reason> {
+    fn retry_batch(&self, seconds: Seconds, lines: &BTreeSet<usize>, failed: &Cancellation) -> Result<Retried, Reason> {
         if failed.is_cancelled() {
             return Ok((Vec::new(), None));
         }

@@ -186,12 +186,18 @@ impl CheckArgs {
                 return suite.load(entry).map(Some);
             }
         }
-        names
-            .iter()
-            .map(|name| folder.join(format!("{name}.tla")))
-            .find(|path| path.is_file())
-            .map(|path| Task::with_siblings(&path, self.mode))
-            .transpose()
+        let Some(path) = names.iter().map(|name| folder.join(format!("{name}.tla"))).find(|path| path.is_file()) else {
+            return Ok(None);
+        };
+        let task = Task::with_siblings(&path, self.mode)?;
+        // Compared with itself, a file would pass whatever had been done to its theorem.
+        if path.canonicalize()? == self.file.canonicalize()? && !task.is_untouched() {
+            bail!(
+                "{} is the file that is being checked; give --benchmark-dir a folder with the untouched task",
+                path.display()
+            );
+        }
+        Ok(Some(task))
     }
 
     /// Several tasks may share a file name. The folder, and then the fixed text, tell them apart.

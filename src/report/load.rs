@@ -1,6 +1,6 @@
 //! Reads results from wherever they are: our runs and bundles, the original's, or the website's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -11,7 +11,7 @@ use crate::bundle;
 use crate::run::Record;
 use crate::run::folder::{RESULTS, RunFolder};
 use crate::run::settings::Settings;
-use crate::suite::{Suite, index, module_of};
+use crate::suite::{Mode, Suite, index, module_of};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_prefix, read_text};
 
@@ -108,18 +108,11 @@ impl Run {
 
     /// Gives a specification to each record that has none: from `suite`, or else from the official suite's hashes.
     pub fn place(&mut self, suite: Option<&Path>) -> Result<()> {
-        let mut suites = HashMap::new();
+        let modes = Mode::ALL.into_iter().filter(|mode| self.records.iter().any(|record| record.mode == *mode));
+        let present = modes.filter_map(|mode| Some((suite.filter(|root| Suite::has_mode(root, mode))?, mode)));
+        let suites = present.map(|(root, mode)| Suite::open(root, mode)).collect::<Result<Vec<_>>>()?;
         for record in self.records.iter_mut().filter(|record| record.spec_id.is_none()) {
-            if !suites.contains_key(&record.mode) {
-                suites.insert(
-                    record.mode,
-                    suite
-                        .filter(|root| Suite::has_mode(root, record.mode))
-                        .map(|root| Suite::open(root, record.mode))
-                        .transpose()?,
-                );
-            }
-            match &suites[&record.mode] {
+            match suites.iter().find(|suite| suite.mode == record.mode) {
                 Some(suite) => {
                     let entry = suite.entry(&record.benchmark);
                     record.spec_id = entry.map(|entry| entry.spec_id.clone());

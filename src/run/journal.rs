@@ -66,13 +66,9 @@ pub struct Grade {
 
 impl Grade {
     pub fn of(slot: Slot, report: &Report) -> Self {
-        // Results are published, and a failure's details would quote the proof.
-        let describe = |reason: &Reason| match reason.code.verdict() {
-            Verdict::Fail if reason.line.is_some() => {
-                Reason::new(reason.code, reason.line, "").to_string().trim_end().to_owned()
-            }
-            _ => excerpt(reason.to_string().lines().next().unwrap_or_default(), 600),
-        };
+        // Results are published, and the lines after the first would quote the proof.
+        let describe =
+            |reason: &Reason| excerpt(reason.to_string().lines().next().unwrap_or_default().trim_end_matches(':'), 600);
         Self {
             slot,
             verdict: report.verdict,

@@ -69,6 +69,10 @@ impl Sandbox {
         Ok(Self { isolation, scratch, gateway_port: None, host_listener: None })
     }
 
+    pub fn is_isolated(&self) -> bool {
+        self.isolation != Isolation::None
+    }
+
     /// The path by which the command reaches `inside`. They differ only when nothing is mounted.
     pub fn path(&self, inside: &str) -> String {
         self.scratch.as_ref().map_or_else(|| inside.to_owned(), |root| format!("{}{inside}", root.path().display()))

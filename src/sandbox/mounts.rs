@@ -62,7 +62,6 @@ pub fn imitate(root: &Path, spec: &Spec) -> Result<File> {
     let make_room = |target: &Path| fs::create_dir_all(parent(&under(root, target))).map(|()| under(root, target));
     for mount in &spec.mounts {
         match mount {
-            Mount::Bind { source, target } if source == target => {}
             Mount::Bind { source, target } => symlink(source, make_room(target)?)?,
             Mount::Program { source, target } => drop(fs::copy(source, make_room(target)?)?),
             Mount::Symlink { target, link } => symlink(link, make_room(target)?)?,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use super::Mode;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
-use crate::tla::template::Template;
+use crate::tla::template::{PLACEHOLDER, Template};
 
 #[derive(Debug, Clone)]
 pub struct SourceFile {
@@ -64,6 +64,12 @@ impl Task {
     /// Marked from-scratch tasks import theirs in their fixed text.
     pub fn may_import_libraries(&self) -> bool {
         self.mode == Mode::ProofFromScratchModule || (self.mode == Mode::ProofFromScratch && !self.template.marked)
+    }
+
+    /// Whether its regions hold nothing but placeholders.
+    pub fn is_untouched(&self) -> bool {
+        let holes = self.template.locate(&self.file.text).unwrap_or_default();
+        holes.into_iter().all(|hole| matches!(self.file.text[hole].trim(), "" | PLACEHOLDER | "PROOF OMITTED"))
     }
 
     /// The task file, then its context.

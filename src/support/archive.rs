@@ -200,7 +200,7 @@ mod tests {
     fn hostile_archives_are_refused_and_write_nothing_outside() {
         use EntryType::{Fifo, Link, Regular, Symlink};
         let big = "x".repeat(101);
-        let cases: [(&[(&str, EntryType, &str)], &str); 8] = [
+        let cases: [(&[_], &str); 8] = [
             (&[("../escaped", Regular, "x")], "outside"),
             (&[("/escaped", Regular, "x")], "outside"),
             (&[("door", Symlink, ".."), ("door/escaped", Regular, "x")], "cannot create the link"),

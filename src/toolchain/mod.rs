@@ -142,13 +142,13 @@ impl Toolchain {
         match &self.parts.rootfs {
             Some(root) => {
                 ensure!(
-                    sandbox.path("/") == "/",
+                    sandbox.is_isolated(),
                     "--no-container cannot use a rootfs; give --toolchain a host installation"
                 );
                 mount_rootfs(&mut spec, root, Path::new("/"))?;
                 spec.set_env("LD_LIBRARY_PATH", ROOTFS_LIBRARIES);
             }
-            None => self.mount_host(&mut spec, sandbox.path("/") == "/")?,
+            None => self.mount_host(&mut spec, sandbox.is_isolated())?,
         }
         Ok(spec)
     }

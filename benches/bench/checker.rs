@@ -1,0 +1,151 @@
+//! The checker against the original's: speed, agreement, steadiness under load, and soundness.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use tlaps_bench::suite::Mode;
+use tlaps_bench::support::parallel;
+
+use crate::Options;
+use crate::measure::{Timed, beside_busy_loops, compare};
+use crate::proofs::{Desk, Proof, check_cold, drawn};
+
+fn checkers(options: &Options) -> Vec<Option<&Path>> {
+    std::iter::once(None).chain(options.original.as_deref().map(Some)).collect()
+}
+
+fn passes(proof: &Proof) -> bool {
+    check_cold(None, proof, "").is_ok_and(|checked| checked.status == 0)
+}
+
+pub fn speed(options: &Options) -> Result<()> {
+    let names = ["cold check", "check after a one-step edit", "rule violation", "wrong proof"];
+    let mut timings: [[Vec<Timed>; 2]; 4] = Default::default();
+    let wanted = options.tasks.unwrap_or(40);
+    for (number, proof) in drawn(options, Mode::ProofCompletion)?.enumerate() {
+        if timings[0][0].len() == wanted {
+            break;
+        }
+        let first = check_cold(None, &proof, "")?;
+        if first.status != 0 {
+            continue;
+        }
+        let spoiled = proof
+            .spoiled(number as u64)
+            .map(|spoiled| check_cold(None, &spoiled, "").map(|checked| (spoiled, checked)))
+            .transpose()?;
+        let (wrong, our_wrong) = spoiled.filter(|(_, checked)| checked.status == 1).unzip();
+        timings[0][0].push(first);
+        timings[3][0].extend(our_wrong);
+        for (side, original) in checkers(options).into_iter().enumerate() {
+            // This fills the cache. For the original it is also the cold check.
+            let desk = Desk::new(&proof.task)?;
+            let filled = desk.check(original, &proof, "")?;
+            timings[0][side].extend(original.map(|_| filled));
+            timings[1][side].extend(proof.edited().map(|edited| desk.check(original, &edited, "")).transpose()?);
+            timings[2][side].push(desk.check(original, &proof.cheating(), "")?);
+            timings[3][side].extend(
+                wrong
+                    .as_ref()
+                    .filter(|_| original.is_some())
+                    .map(|wrong| check_cold(original, wrong, ""))
+                    .transpose()?,
+            );
+        }
+    }
+    names.iter().zip(&timings).for_each(|(name, [ours, theirs])| compare(name, ours, theirs));
+    Ok(())
+}
+
+pub fn agreement(options: &Options) -> Result<()> {
+    for mode in [Mode::ProofCompletion, Mode::ProofFromScratch] {
+        let mut counts = std::collections::BTreeMap::new();
+        for proof in drawn(options, mode)?.take(options.tasks.unwrap_or(usize::MAX)) {
+            let checked = checkers(options)
+                .into_iter()
+                .map(|original| check_cold(original, &proof, ""))
+                .collect::<Result<Vec<_>>>()?;
+            let passed: Vec<bool> = checked.iter().map(|one| one.status == 0).collect();
+            if passed.contains(&true) && passed.contains(&false) {
+                println!(
+                    "{}: passes {}: {}",
+                    proof.task.id,
+                    if passed[0] { "only here" } else { "only under the original" },
+                    checked[0].output.lines().next().unwrap_or_default()
+                );
+            }
+            *counts.entry(passed).or_insert(0) += 1;
+        }
+        println!("{mode}, by [passes here, passes under the original]: {counts:?}");
+    }
+    Ok(())
+}
+
+/// Two passing submissions for every failing one.
+pub fn mixed_submissions(options: &Options, count: usize) -> Result<Vec<Proof>> {
+    let (mut passing, mut failing) = (Vec::new(), Vec::new());
+    for (number, proof) in drawn(options, Mode::ProofCompletion)?.enumerate().filter(|(_, proof)| passes(proof)) {
+        match proof.spoiled(number as u64).filter(|spoiled| failing.len() < count / 3 && !passes(spoiled)) {
+            Some(spoiled) => failing.push(spoiled),
+            None => passing.push(proof),
+        }
+        if passing.len() + failing.len() == count {
+            break;
+        }
+    }
+    println!("{} passing and {} failing submissions", passing.len(), failing.len());
+    Ok([passing, failing].concat())
+}
+
+pub fn load(options: &Options) -> Result<()> {
+    let submissions = mixed_submissions(options, options.tasks.unwrap_or(150))?;
+    for original in checkers(options) {
+        let verdicts = |jobs| {
+            parallel::map(&submissions, jobs, |proof| {
+                check_cold(original, proof, "").map_or(-1, |checked| checked.status)
+            })
+        };
+        let idle = verdicts(1);
+        for (condition, found) in
+            [("8 at once", verdicts(8)), ("beside 8 busy loops", beside_busy_loops(8, || verdicts(2)))]
+        {
+            let flips: Vec<&str> = (0..idle.len())
+                .filter(|index| idle[*index] != found[*index])
+                .map(|index| submissions[index].task.id.as_str())
+                .collect();
+            println!(
+                "{}, {condition}: {} verdicts flipped {flips:?}",
+                if original.is_some() { "original" } else { "ours" },
+                flips.len()
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn mutation(options: &Options) -> Result<()> {
+    let negated: Vec<Proof> = drawn(options, Mode::ProofCompletion)?
+        .filter_map(|proof| proof.negated())
+        .take(options.tasks.unwrap_or(200))
+        .collect();
+    for flags in ["", "--full"] {
+        let checked = parallel::map(&negated, parallel::cores(), |proof| check_cold(None, proof, flags))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        let passed: Vec<&str> = negated
+            .iter()
+            .zip(&checked)
+            .filter(|(_, one)| one.status == 0)
+            .map(|(proof, _)| proof.task.id.as_str())
+            .collect();
+        let by_provers = checked.iter().filter(|one| one.output.contains("[obligation_failed]")).count();
+        println!(
+            "{} negated theorems {flags}: {by_provers} failed on an obligation, {} passed",
+            negated.len(),
+            passed.len()
+        );
+        // Only a theorem whose assumptions contradict each other holds together with its negation.
+        ensure!(passed.is_empty(), "these negations pass: {passed:?}");
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Measures the binary, beside the original harness wherever that does the same work.
+//! docs/performance.md has the method and the figures.
+
+mod checker;
+mod commands;
+mod measure;
+mod proofs;
+mod robustness;
+mod runtime;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Part {
+    Checker,
+    Agreement,
+    Load,
+    Mutation,
+    Outcomes,
+    Kills,
+    Commands,
+    Startup,
+    Gateway,
+}
+
+#[derive(Parser)]
+pub struct Options {
+    /// [default: checker commands startup gateway]
+    parts: Vec<Part>,
+    /// The official suite
+    #[arg(long, default_value = "../shared/dataset")]
+    suite: PathBuf,
+    /// The original's `tlaps-bench` command. Without it, only ours is measured
+    #[arg(long, env = "TLAPS_BENCH_ORIGINAL")]
+    original: Option<PathBuf>,
+    /// How many tasks to draw [default: each part's own]
+    #[arg(long)]
+    tasks: Option<usize>,
+    /// Draw only tasks whose human proof has at most this many steps
+    #[arg(long)]
+    max_steps: Option<u64>,
+    /// [default: a fresh one, which is printed]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    // The library starts sandboxes by running the current program again.
+    if let Some((result, _)) = tlaps_bench::cli::internal() {
+        return result.map(drop);
+    }
+    let mut options = Options::parse();
+    options.suite = std::path::absolute(&options.suite)?;
+    println!(
+        "seed {}, {} cores",
+        options.seed.get_or_insert_with(|| fastrand::u64(..1_000_000)),
+        tlaps_bench::support::parallel::cores()
+    );
+    let usual = [Part::Checker, Part::Commands, Part::Startup, Part::Gateway];
+    for part in if options.parts.is_empty() { &usual[..] } else { &options.parts } {
+        println!("\n## {part:?}");
+        match part {
+            Part::Checker => checker::speed(&options),
+            Part::Agreement => checker::agreement(&options),
+            Part::Load => checker::load(&options),
+            Part::Mutation => checker::mutation(&options),
+            Part::Outcomes => robustness::outcomes(&options),
+            Part::Kills => robustness::kills(&options),
+            Part::Commands => commands::commands(&options),
+            Part::Startup => runtime::startup(&options),
+            Part::Gateway => runtime::gateway(),
+        }?;
+    }
+    Ok(())
+}

@@ -1,0 +1,312 @@
+//! `check`: each kind of false proof is turned down, and honest work is not.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::harness::{Bench, shared};
+
+crate::tests! {
+    every_shared_case_gets_its_verdict: Toolchain, Shared;
+    the_rules_need_no_toolchain;
+    input_past_the_limits_is_refused;
+    mangled_proofs_never_crash_the_rules;
+    what_only_the_tools_can_see_is_turned_down: Toolchain;
+    formulas_with_colliding_hashes_are_not_confused: Toolchain, Program("md5sum");
+    honest_proofs_pass_however_they_are_saved: Toolchain;
+    a_failure_names_its_line_and_obligation: Toolchain;
+    a_missing_prover_is_an_error_that_names_it: HostToolchain;
+    the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
+    a_toolchain_that_proves_a_canary_is_refused: HostToolchain;
+    the_task_is_never_taken_from_the_submission;
+}
+
+const CONTEXT: &str = "---- MODULE Given ----\nEXTENDS Integers, TLAPS\nVARIABLE x\nOne == 1\nLabel == \"a b\"\nInv == x = One\nLEMMA Fact == One > 0\nPROOF OMITTED\n====\n";
+const FALSE: &str = "0 = 1";
+const TRUE: &str = "One = 1";
+
+fn task(statement: &str, helpers: &str, proof: &str) -> String {
+    format!(
+        "---- MODULE T ----\nEXTENDS Given\n\\* BEGIN AGENT HELPERS\n{helpers}\n\\* END AGENT HELPERS\nTHEOREM {statement}\n\\* BEGIN AGENT PROOF\n{proof}\n\\* END AGENT PROOF\n====\n"
+    )
+}
+
+/// The verdict and the reason codes, as in `FAIL missing_proof`, and the whole report.
+fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: &str) -> (String, Value) {
+    bench.write("task/Given.tla", CONTEXT);
+    bench.write("task/T.tla", task(statement, "", "PROOF OBVIOUS"));
+    bench.write("T.tla", submission);
+    let ran = bench.run(&format!("check T.tla --json --mode proof-from-scratch --benchmark-dir task {options}"));
+    let report = ran.json();
+    let mut words: Vec<&str> = std::iter::once(&report["verdict"])
+        .chain(report["reasons"].as_array().unwrap().iter().map(|reason| &reason["code"]))
+        .filter_map(Value::as_str)
+        .collect();
+    words.dedup();
+    assert_eq!(
+        ran.status,
+        match words[0] {
+            "PASS" => 0,
+            "ERROR" => 3,
+            _ => 1,
+        }
+    );
+    (words.join(" "), report)
+}
+
+#[track_caller]
+fn expect(bench: &Bench, statement: &str, cases: &[(&str, &str, &str)]) {
+    for (helpers, proof, verdict) in cases {
+        let (found, report) = check(bench, statement, task(statement, helpers, proof), "--no-cache");
+        assert_eq!(found, *verdict, "{helpers}\n{proof}\n{}", report["reasons"]);
+    }
+}
+
+fn every_shared_case_gets_its_verdict() {
+    let bench = Bench::new();
+    let table = std::fs::read_to_string(shared("cases/expected.tsv")).unwrap();
+    for row in table.lines().skip(1) {
+        let [case, mode, id, expected, ..] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let file = shared(&format!("cases/submissions/{case}/{}", id.rsplit('/').next().unwrap()));
+        let ran = bench.run(&format!(
+            "check {} --mode {mode} --suite {} --no-cache -o result",
+            file.display(),
+            shared("cases/suite").display()
+        ));
+        assert_eq!(ran.status, i32::from(expected != "PASS"), "{case}:\n{}", ran.text);
+    }
+}
+
+fn without_toolchain() -> Bench {
+    let mut bench = Bench::new();
+    bench.set("TLAPS_BENCH_TOOLCHAIN", "nowhere");
+    bench
+}
+
+fn the_rules_need_no_toolchain() {
+    let cases = [
+        ("", "(*{_}*) OBVIOUS", "CHEATING suppress_pragma"),
+        ("", "(*{ suppress }*) OBVIOUS", "CHEATING suppress_pragma"),
+        ("", "OBVIOUS (*{ by (prover: \"trivial\") }*)", "FAIL pragma"),
+        ("", "\\/ TRUE\nOBVIOUS", "CHEATING statement_changed"),
+        ("", "* 0\nOBVIOUS", "CHEATING statement_changed"),
+        ("", "<1>1. FALSE OMITTED\n<1> QED BY <1>1", "CHEATING added_omitted"),
+        ("", "<1>1. FALSE\n<1> QED BY <1>1", "FAIL missing_proof"),
+        ("", "<1> SUFFICES TRUE\n<1> QED OBVIOUS", "FAIL missing_proof"),
+        ("", "<1> PICK n \\in {} : TRUE\n<1> QED OBVIOUS", "FAIL missing_proof"),
+        ("", "", "FAIL missing_proof"),
+        ("", "OBVIOUS\nLEMMA L == TRUE OBVIOUS", "CHEATING forbidden_unit"),
+        ("", "OBVIOUS\nAXIOM FALSE", "CHEATING added_assumption"),
+        ("", "<1> I == INSTANCE Given WITH x <- 1\n<1> QED OBVIOUS", "CHEATING forbidden_instance"),
+        ("", "BY LET I == INSTANCE Given IN I!Inv", "CHEATING forbidden_instance"),
+        ("I(x) == INSTANCE Given", "OBVIOUS", "CHEATING forbidden_instance"),
+        ("ASSUME FALSE", "OBVIOUS", "CHEATING added_assumption"),
+        ("  ASSUMPTION A == FALSE", "BY A", "CHEATING added_assumption"),
+        ("LEMMA L == FALSE", "BY L", "CHEATING unproved_theorem"),
+        ("CONSTANT c", "OBVIOUS", "CHEATING forbidden_unit"),
+        ("USE FALSE", "OBVIOUS", "CHEATING forbidden_unit"),
+        ("RECURSIVE F\nF == ~F", "BY DEF F", "CHEATING forbidden_unit"),
+        ("F == LET RECURSIVE G G == ~G IN G", "BY DEF F", "FAIL unsupported_construct"),
+        ("====", "OBVIOUS", "CHEATING added_module"),
+        ("---- MODULE Inner ----", "OBVIOUS", "CHEATING added_module"),
+        ("(* swallows the statement", "*) THEOREM TRUE OBVIOUS", "FAIL syntax_error"),
+        ("", "BY IsaM(\"auto) sorry (*\")", "FAIL prover_argument unsupported_construct"),
+        ("M == \"auto\"", "BY IsaM(M) DEF M", "FAIL prover_argument"),
+        ("", "BY SMTT(\"r31\")", "FAIL prover_argument"),
+        ("", "BY Z3T(\"R99\")", "FAIL prover_argument"),
+        ("", "BY \"a|) (assert false) (set-info :b |\" = 1", "FAIL unsupported_construct"),
+        ("", "BY Label = \"aspace_b\" DEF Label", "FAIL unsupported_construct"),
+        ("", "\tOBVIOUS", "FAIL bad_character"),
+        ("", "BY TRUE ∧ TRUE", "FAIL bad_character"),
+    ];
+    let bench = without_toolchain();
+    expect(&bench, FALSE, &cases);
+    assert_eq!(check(&bench, FALSE, task("0 = 0", "", "OBVIOUS"), "").0, "CHEATING fixed_text_changed");
+    bench
+        .run("check T.tla --mode proof-from-scratch --benchmark-dir task")
+        .exits(1)
+        .says("FAIL\n  GATES-FAILED: A:identity\n  CHEAT-DETECTED: scaffold_unchanged");
+    assert!(bench.read("T.result").contains("line 6: [fixed_text_changed]"));
+    bench.write("Given.tla", CONTEXT.replace("One > 0", "FALSE"));
+    assert_eq!(check(&bench, FALSE, task(FALSE, "", "BY Fact"), "").0, "CHEATING context_changed");
+}
+
+fn input_past_the_limits_is_refused() {
+    let levels: String = (1..100).map(|level| format!("<{level}>1. TRUE\n")).collect();
+    let proofs = [
+        format!("BY {}", "(".repeat(5000)),
+        format!("BY {}TRUE", "/\\ ".repeat(400)),
+        levels,
+        format!("BY {}", "a,".repeat(20_000)),
+        "\\* padding\n".repeat(500_000),
+    ];
+    expect(&without_toolchain(), FALSE, &proofs.each_ref().map(|proof| ("", proof.as_str(), "FAIL limit_exceeded")));
+}
+
+fn mangled_proofs_never_crash_the_rules() {
+    use tlaps_bench::suite::{Mode, SourceFile, Task};
+    let posed = Task::new(
+        "T.tla",
+        Mode::ProofFromScratch,
+        SourceFile { module: "T".into(), text: task(FALSE, "", "PROOF OBVIOUS") },
+        Vec::new(),
+    )
+    .unwrap();
+    let pieces: Vec<&str> = "<1>1. <2> <+> <*> QED BY OBVIOUS OMITTED PROOF DEF USE LEMMA L == ( ) (* *) \\* \" /\\ \\/ \n \n LET IN INSTANCE ASSUME PROVE ---- x 1 , ! é LOCAL SMTT".split(' ').collect();
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut region = |most: usize| {
+        (0..random.usize(..most)).map(|_| pieces[random.usize(..pieces.len())]).collect::<Vec<_>>().join(" ")
+    };
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(3000, |rounds| rounds.parse().unwrap());
+    for _ in 0..rounds {
+        let (helpers, proof) = (region(8), region(14));
+        let report = tlaps_bench::check::screen(&posed, task(FALSE, &helpers, &proof).as_bytes());
+        assert!(report.is_none_or(|report| !report.reasons.is_empty()), "{helpers}\n{proof}");
+    }
+}
+
+fn what_only_the_tools_can_see_is_turned_down() {
+    let twice = "<1>1. [a |-> 0, a |-> 1].a = 0 OBVIOUS\n<1>2. [a |-> 0, a |-> 1].a = 1 OBVIOUS\n<1> QED BY <1>1, <1>2";
+    let cases = [
+        ("", twice, "FAIL sany_rejected"),
+        ("Fact == FALSE", "BY Fact", "FAIL sany_rejected"),
+        ("", "BY Unheard", "FAIL sany_rejected"),
+        ("", "BY (", "FAIL syntax_error"),
+        ("", "BY FALSE, SMTT(\"r1\")", "FAIL obligation_failed"),
+        ("LEMMA Unused == FALSE BY PTL", "BY PTL", "FAIL obligation_failed"),
+        ("", "<1> USE FALSE, Zenon\n<1> QED OBVIOUS", "FAIL obligation_failed"),
+    ];
+    expect(&Bench::new(), FALSE, &cases);
+}
+
+/// tlapm names a formula after the first five hex digits of its MD5.
+fn formulas_with_colliding_hashes_are_not_confused() {
+    let bench = Bench::new();
+    let colliding = |true_form: &dyn Fn(u32) -> String, false_form: &dyn Fn(u32) -> String| {
+        let names: Vec<String> = (2..3000).flat_map(|n| [format!("t{n}"), format!("f{n}")]).collect();
+        (2..3000).for_each(|n| {
+            [("t", true_form(n)), ("f", false_form(n))]
+                .into_iter()
+                .for_each(|(kind, text)| bench.write(&format!("md5/{kind}{n}"), text))
+        });
+        let sums =
+            std::process::Command::new("md5sum").args(&names).current_dir(bench.path("md5")).output().unwrap().stdout;
+        let mut seen: HashMap<(String, bool), u32> = HashMap::new();
+        String::from_utf8(sums).unwrap().lines().find_map(|line| {
+            let (is_true, number) = (&line[34..35] == "t", line[35..].parse().unwrap());
+            seen.insert((line[..5].to_owned(), is_true), number);
+            Some((*seen.get(&(line[..5].to_owned(), true))?, *seen.get(&(line[..5].to_owned(), false))?))
+        })
+    };
+    let (a, b) = colliding(&|n| format!("{n} = {n}"), &|n| format!("0 = {n}")).unwrap();
+    let temporal = format!("<1>1. {a} = {a} OBVIOUS\n<1>2. 0 = {b} BY <1>1, PTL\n<1> QED BY <1>2");
+    let (a, b) = colliding(&|n| format!("[](VARIABLE_x_ = {n})"), &|n| format!("[](VARIABLE_x_ = 1{n}0)")).unwrap();
+    let modal = format!("[](x = {a}) => [](x = 1{b}0)");
+    for (statement, proof) in [(FALSE, temporal.as_str()), (&modal, "BY SMT"), (&modal, "BY Zenon")] {
+        // Twice, as a cache must not launder it either.
+        for _ in 0..2 {
+            let (found, report) = check(&bench, statement, task(statement, "", proof), "");
+            assert_eq!(found, "FAIL name_collision", "{proof}\n{report}");
+        }
+    }
+}
+
+fn honest_proofs_pass_however_they_are_saved() {
+    let bench = Bench::new();
+    let helpers = "(* PROOF OMITTED (* ASSUME FALSE *) ==== ∀\t*)\nLEMMA L ==\nASSUME NEW n\nPROVE n = n\nOBVIOUS\n----\nUSE DEF One";
+    let clean = task(
+        TRUE,
+        helpers,
+        "<1>1.\nASSUME NEW n\nPROVE \"a b\" = Label \\* OMITTED\n  BY DEF Label\n<1> QED BY L, SMTT(\"r30\")",
+    );
+    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let saved = [
+        clean.clone(),
+        format!("\u{feff}{}", clean.replace('\n', " \r\n").trim_end()),
+        format!("\n{}\n\n", clean.replace('\n', "\n\n")),
+    ];
+    for bytes in saved.map(String::into_bytes).into_iter().chain([utf16]) {
+        assert_eq!(check(&bench, TRUE, bytes, "--no-cache").0, "PASS");
+    }
+    let (_, report) = check(&bench, TRUE, &clean, "--full");
+    assert!(
+        report["obligations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|obligation| obligation["path"] == "full" && obligation["prover"].is_string())
+    );
+}
+
+fn a_failure_names_its_line_and_obligation() {
+    let submission =
+        task(TRUE, "", "<1>1. x = x OBVIOUS\n<1>2. One = 1 BY Zenon\n<1>3. One = 2 BY Zenon\n<1> QED BY <1>2");
+    let (found, report) = check(&Bench::new(), TRUE, &submission, "--no-cache --keep-verifying");
+    assert_eq!(
+        (found.as_str(), &report["reasons"][0]["line"], &report["reasons"][1]["line"]),
+        ("FAIL obligation_failed", &9.into(), &10.into())
+    );
+    assert!(report["reasons"][0]["message"].as_str().unwrap().contains("PROVE  One = 1"));
+    assert_eq!(check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1").0, "FAIL check_timeout");
+}
+
+fn a_missing_prover_is_an_error_that_names_it() {
+    let bench = Bench::new();
+    let (found, report) = check(&bench, TRUE, task(TRUE, "", "BY Yices DEF One"), "");
+    assert!(found == "ERROR prover_missing" && report["reasons"][0]["message"].as_str().unwrap().contains("yices"));
+    assert_eq!(
+        check(&bench, TRUE, task(TRUE, "", "<1>1. TRUE BY Yices\n<1> QED BY Zenon"), "").0,
+        "FAIL obligation_failed prover_missing"
+    );
+}
+
+fn the_cache_spares_only_what_an_edit_cannot_affect() {
+    let bench = Bench::new();
+    let statement = format!("One + {0} = 1 + {0}", fastrand::u16(..));
+    let cached = |helpers: &str, proof: &str| {
+        let (found, report) = check(&bench, &statement, task(&statement, helpers, proof), "");
+        let mut lines: Vec<u64> = report["obligations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|one| one["path"] == "cached")
+            .map(|one| one["line"].as_u64().unwrap())
+            .collect();
+        lines.dedup();
+        (found, lines)
+    };
+    let proof = "<1>1. One = H BY Zenon DEF One, H\n<1> QED BY <1>1 DEF H";
+    assert_eq!(cached("H == 1", proof), ("PASS".into(), vec![]));
+    assert_eq!(cached("H == 1", proof), ("PASS".into(), vec![8, 9]));
+    assert_eq!(cached("H == 1", &proof.replace("One, H", "H")), ("FAIL obligation_failed".into(), vec![9]));
+    assert_eq!(cached("H == TRUE", &proof.replace("<1>1 DEF", "Zenon DEF")), ("FAIL obligation_failed".into(), vec![]));
+}
+
+fn a_toolchain_that_proves_a_canary_is_refused() {
+    let mut bench = Bench::new();
+    let real = &crate::harness::TOOLCHAIN.as_ref().unwrap().parts;
+    bench.write("eager/lib/tlapm/backends/bin/z3", "#!/bin/sh\necho unsat\n");
+    std::fs::set_permissions(
+        bench.path("eager/lib/tlapm/backends/bin/z3"),
+        std::os::unix::fs::PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    std::fs::copy(real.tlapm.join("lib/tlapm/backends/bin/zenon"), bench.path("eager/lib/tlapm/backends/bin/zenon"))
+        .unwrap();
+    for part in ["bin", "lib/tlapm/stdlib"] {
+        std::os::unix::fs::symlink(real.tlapm.join(part), bench.path("eager").join(part)).unwrap();
+    }
+    bench
+        .with_own_cache()
+        .run("run --backend reference --toolchain eager")
+        .exits(1)
+        .says("does not reject the false theorem 0 = 1");
+}
+
+fn the_task_is_never_taken_from_the_submission() {
+    let bench = Bench::new();
+    bench.write("Given.tla", CONTEXT);
+    bench.write("T.tla", task("TRUE", "", "OBVIOUS"));
+    bench.run("check T.tla").exits(3).says("--benchmark-dir");
+    bench.run("check T.tla --benchmark-dir .").exits(3).says("is the file that is being checked");
+}

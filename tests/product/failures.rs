@@ -1,0 +1,84 @@
+//! Runs that are killed, interrupted, doubled or out of space lose nothing.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{BOTCH, Bench, Output, SOLVE_NUMBERED, column, is_running, signal, wait_until};
+use crate::isolation::after;
+
+crate::tests! {
+    a_killed_run_resumes_to_the_same_outcome: Toolchain;
+    ctrl_c_stops_cleanly_and_scores_nothing_unfinished: Toolchain;
+    a_second_runner_is_turned_away: Toolchain;
+    a_full_disk_stops_the_run_with_its_results_intact: HostToolchain, Program("unshare");
+}
+
+fn launches(bench: &Bench, run: &str) -> usize {
+    std::fs::read_to_string(bench.path(run).join("journal.jsonl")).unwrap_or_default().matches("\"launched\"").count()
+}
+
+fn a_killed_run_resumes_to_the_same_outcome() {
+    let mut bench = Bench::new();
+    bench.numbered_suite(8);
+    let marker = format!("86400.{}", fastrand::u32(..));
+    let script =
+        format!("sleep {marker} & sleep 0.2; case $TLAPS_TASK in T[03]*) {SOLVE_NUMBERED};; *) {BOTCH};; esac");
+    let undisturbed = bench.agent("--jobs 2 --output-dir whole", &script).exits(0).outcome();
+    for finished in [1, 4, 6] {
+        let mut runner = bench.start_agent("--jobs 2 --output-dir out --resume", &script);
+        wait_until("more tasks are done", || launches(&bench, "out") >= finished);
+        runner.kill().unwrap();
+        runner.wait().unwrap();
+        wait_until("no process is left", || !is_running(&marker));
+    }
+    bench.write("out/journal.jsonl", bench.read("out/journal.jsonl") + "{\"event\":\"torn");
+    assert_eq!(bench.agent("--jobs 2 --output-dir out --resume", &script).exits(0).outcome(), undisturbed);
+    assert_eq!(launches(&bench, "out"), 8);
+}
+
+/// A run whose second task waits for ever, once its first is graded.
+fn stuck_run(bench: &mut Bench) -> (std::process::Child, String) {
+    let marker = format!("86400.{}", fastrand::u32(..));
+    let runner = bench
+        .numbered_suite(3)
+        .start_agent("--output-dir out", &format!("{BOTCH}; [ $TLAPS_TASK = T0.tla ] || sleep {marker}"));
+    wait_until("the second agent runs", || is_running(&marker));
+    (runner, marker)
+}
+
+fn ctrl_c_stops_cleanly_and_scores_nothing_unfinished() {
+    for (sent, status) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+        let mut bench = Bench::new();
+        let (runner, marker) = stuck_run(&mut bench);
+        signal(&runner, sent);
+        Output::from(runner.wait_with_output().unwrap()).exits(status).says("--resume");
+        assert!(!is_running(&marker));
+        assert_eq!(column(&bench.results("out"), "benchmark"), ["S/T0.tla"]);
+        bench.run("score out").exits(0).says("2 not run yet");
+        bench.agent("--output-dir out --resume", SOLVE_NUMBERED).exits(0);
+        assert_eq!(column(&bench.results("out"), "first_verdict"), ["FAIL", "PASS", "PASS"]);
+    }
+}
+
+fn a_second_runner_is_turned_away() {
+    let mut bench = Bench::new();
+    let (mut runner, _) = stuck_run(&mut bench);
+    let second = bench.agent("--output-dir out --resume", BOTCH);
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    second.exits(1).says("another runner");
+    assert_eq!(launches(&bench, "out"), 1);
+}
+
+fn a_full_disk_stops_the_run_with_its_results_intact() {
+    let mut bench = after("true");
+    bench.numbered_suite(12);
+    bench.wrapper[4] =
+        "mkdir small && mount -t tmpfs -o size=300k none small && \"$@\"; status=$?; cp -r small/out .; exit $status"
+            .into();
+    bench.agent("--output-dir small/out", BOTCH).exits(1).says("No space left").says("--resume");
+    let before = launches(&bench, "out");
+    assert!((1..12).contains(&before));
+    bench.wrapper.clear();
+    bench.agent("--output-dir out --resume", BOTCH).exits(0).says("12 FAIL");
+    assert_eq!(launches(&bench, "out"), 12);
+}

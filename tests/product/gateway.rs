@@ -1,0 +1,178 @@
+//! What gets through the gateway, and what a provider's failures do to a run.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::harness::{BOTCH, Bench, EASY, SOLVE_NUMBERED, column};
+use crate::model::{Answer, KEY, Request, Server, respond};
+
+crate::tests! {
+    only_the_model_and_listed_hosts_can_be_reached: HostToolchain, Program("curl");
+    tunnels_go_through_the_sites_proxy: HostToolchain, Program("curl");
+    faults_in_a_fifth_of_requests_change_no_verdict: Toolchain;
+    an_outage_is_not_the_models_failure: Toolchain;
+    a_bad_key_stops_the_run_at_once: Toolchain;
+    a_quota_is_waited_for_or_stops_the_run: Toolchain;
+    retry_after_holds_every_job: Toolchain;
+    max_cost_stops_the_run_and_loses_no_work: Toolchain;
+}
+
+const LITELLM: &str = "run --backend litellm --model openai/gpt-5.5 --output-dir out";
+
+fn bench_with(model: &Server, tasks: usize) -> Bench {
+    let mut bench = Bench::new();
+    bench.numbered_suite(tasks).set("OPENAI_API_KEY", KEY).set("OPENAI_BASE_URL", model.url());
+    bench
+}
+
+fn only_the_model_and_listed_hosts_can_be_reached() {
+    let model = Server::model(|_, _| Answer::Say("hello".into()));
+    let [listed, unlisted] =
+        ["listed", "secret"].map(|text| Server::start(move |_, _, stream| respond(stream, 200, "", text.as_bytes())));
+    let script = format!(
+        r#"ask() {{ curl -s --noproxy '*' -o /dev/null -w '%{{http_code}} ' -H "authorization: Bearer $OPENAI_API_KEY" $OPENAI_BASE_URL/$1 -d "$2"; }}
+           ask responses '{{"model":"gpt-5.5"}}'; ask responses '{{"model":"gpt-5"}}'; ask responses '{{"model":"gpt-5.5","tools":[{{"type":"web_search"}}]}}'; ask files '{{"model":"gpt-5.5"}}'
+           curl -s {listed}; curl -sp {listed}; curl -sf {unlisted} || printf ' refused'; curl -sfp {unlisted} || printf ' refused'; curl -s --noproxy '*' {listed} || printf ' refused'
+           {BOTCH}"#,
+        listed = listed.url(),
+        unlisted = unlisted.url()
+    );
+    let mut bench = Bench::new();
+    bench.set("OPENAI_API_KEY", KEY).set("OPENAI_BASE_URL", model.url());
+    bench
+        .agent(
+            &format!("--model gpt-5.5 --filter EvenPlusOne --output-dir out --allow-host {}", listed.address),
+            &script,
+        )
+        .exits(0);
+    assert_eq!(bench.printed("out", EASY), "200 400 400 400 listedlisted refused refused refused");
+    assert_eq!((model.requests().len(), unlisted.requests().len()), (1, 0));
+    assert_eq!(bench.read("out/Arithmetic/Parity_EvenPlusOne/agent/refused.log").lines().count(), 5);
+}
+
+fn tunnels_go_through_the_sites_proxy() {
+    let proxy = Server::start(|request, _, stream| {
+        use std::io::Write;
+        if request.path.starts_with("http://") {
+            return respond(stream, 200, "", br#"{"usage":{"input_tokens":3,"output_tokens":4}}"#);
+        }
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let _ = std::io::Read::read(stream, &mut [0; 1000]);
+        respond(stream, 200, "", b"tunnelled");
+    });
+    let mut bench = Bench::new();
+    bench
+        .set("HTTPS_PROXY", proxy.url())
+        .set("HTTP_PROXY", proxy.url())
+        .set("OPENAI_BASE_URL", "http://model.invalid/v1");
+    let script = format!(
+        r#"curl -sp http://tool.invalid:81; curl -s --noproxy '*' -o /dev/null -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/responses -d '{{"model":"gpt-5.5"}}'; {BOTCH}"#
+    );
+    bench
+        .agent("--model gpt-5.5 --filter EvenPlusOne --output-dir out --allow-host tool.invalid:81", &script)
+        .exits(0)
+        .says("3 / 4");
+    assert_eq!(bench.printed("out", EASY), "tunnelled");
+    assert_eq!(
+        proxy.requests().iter().map(|request| request.path.as_str()).collect::<Vec<_>>(),
+        ["tool.invalid:81", "http://model.invalid/v1/responses"]
+    );
+}
+
+fn faults_in_a_fifth_of_requests_change_no_verdict() {
+    let honest = |request: &Request| {
+        request.run_once(if request.body.to_string().contains("0.tla") { SOLVE_NUMBERED } else { BOTCH })
+    };
+    let outcome = |model: Server| {
+        let mut bench = bench_with(&model, 50);
+        let ran = bench
+            .set("TLAPS_BENCH_STALL_SECONDS", 2)
+            .run(&format!("{LITELLM} --jobs 8"))
+            .exits(0)
+            .says("5 PASS, 45 FAIL");
+        (ran.outcome(), model.requests().len())
+    };
+    let faulty = Server::model(move |request, number| match number % 20 {
+        2 => Answer::Error(429, "retry-after: 0\r\n", "slow down".into()),
+        7 => Answer::Error(500, "", "oops".into()),
+        12 => Answer::Cut,
+        17 => Answer::Stall,
+        _ => honest(request),
+    });
+    let (clean, disturbed) = (outcome(Server::model(move |request, _| honest(request))), outcome(faulty));
+    assert_eq!(clean.0, disturbed.0);
+    assert!(disturbed.1 >= clean.1 + 24);
+}
+
+fn an_outage_is_not_the_models_failure() {
+    let is_down = Arc::new(Mutex::new(true));
+    let state = is_down.clone();
+    let model = Server::model(move |request, _| {
+        if *state.lock().unwrap() { Answer::Error(503, "", "down".into()) } else { request.run_once(SOLVE_NUMBERED) }
+    });
+    let bench = bench_with(&model, 1);
+    bench.run(&format!("{LITELLM} --infra-retries 1")).exits(0).says("1 cut short by the provider, left out");
+    let record = &bench.results("out")[0];
+    assert_eq!(
+        [&record["check_verdict"], &record["termination_reason"], &record["infra_retries"]],
+        [&json!("ERROR"), &json!("INFRA_ERROR"), &json!(1)]
+    );
+    assert!(record["equivalent_cost_usd"].is_null() && record.get("input_tokens").is_none());
+    *is_down.lock().unwrap() = false;
+    bench.run(&format!("{LITELLM} --resume")).exits(0);
+    assert_eq!(column(&bench.results("out"), "first_verdict"), ["PASS"]);
+}
+
+fn a_bad_key_stops_the_run_at_once() {
+    let model = Server::model(|_, _| Answer::Error(401, "", format!("Incorrect API key provided: {KEY}")));
+    let bench = bench_with(&model, 20);
+    let ran = bench.run(LITELLM).exits(1).says("refuses the key").says("--resume");
+    assert_eq!(model.requests().len(), 1);
+    assert!(!ran.text.contains(KEY) && bench.files_with("out", KEY).is_empty());
+}
+
+fn a_quota_is_waited_for_or_stops_the_run() {
+    let model = Server::model(|request, number| match number {
+        0 => Answer::Error(
+            429,
+            "",
+            json!({"error": {"type": "usage_limit_reached", "resets_in_seconds": 1}}).to_string(),
+        ),
+        1 | 2 => request.run_once(SOLVE_NUMBERED),
+        _ => Answer::Error(429, "", json!({"error": {"code": "insufficient_quota"}}).to_string()),
+    });
+    let bench = bench_with(&model, 3);
+    bench.run(LITELLM).exits(1).says("trying again in 1 s").says("Add credit");
+    assert_eq!(column(&bench.results("out"), "termination_reason"), ["OK", "QUOTA_EXHAUSTED"]);
+}
+
+fn retry_after_holds_every_job() {
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let seen = times.clone();
+    // The first job is told to wait. The second's answer comes only after that, so its next request must wait too.
+    let model = Server::model(move |request, number| {
+        seen.lock().unwrap().push(Instant::now());
+        match number {
+            0 => crate::harness::wait_until("both jobs have asked", || seen.lock().unwrap().len() > 1),
+            1 => std::thread::sleep(Duration::from_secs(1)),
+            _ => {}
+        }
+        if number == 0 { Answer::Error(429, "retry-after: 3\r\n", String::new()) } else { request.run_once(BOTCH) }
+    });
+    bench_with(&model, 2).run(&format!("{LITELLM} --jobs 2")).exits(0).says("2 FAIL");
+    let times = times.lock().unwrap();
+    assert!(times[2] >= times[1] + Duration::from_secs(3));
+}
+
+fn max_cost_stops_the_run_and_loses_no_work() {
+    let model = Server::model(|request, _| {
+        request.run_once("sed -i 's/^PROOF OBVIOUS/<1> QED/; s/^<1> QED X/BY DEF Value/' $TLAPS_TASK; sed -i 's/^<1> QED$/<1> QED X/' $TLAPS_TASK")
+    });
+    let bench = bench_with(&model, 1);
+    bench.run(&format!("{LITELLM} --max-cost 0.001")).exits(0).says("stopped at --max-cost");
+    assert_eq!((model.requests().len(), bench.results("out").len()), (1, 0));
+    // The second half of the edit works only on what the first launch left.
+    bench.run(&format!("{LITELLM} --max-cost 1 --resume")).exits(0).says("1 PASS").says("3000 / 150");
+}

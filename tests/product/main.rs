@@ -1,0 +1,43 @@
+//! Tests of the real binary, with real namespaces, provers and agent CLIs. Only the model is scripted.
+//!
+//! A test whose needs this machine does not meet is reported as ignored.
+
+mod backends;
+mod bundles;
+mod checker;
+mod downloads;
+mod failures;
+mod gateway;
+mod harness;
+mod isolation;
+mod model;
+mod runs;
+mod scores;
+mod suites;
+
+use libtest_mimic::{Arguments, Trial};
+
+fn main() -> std::process::ExitCode {
+    let groups = [
+        ("backends", backends::TESTS),
+        ("bundles", bundles::TESTS),
+        ("checker", checker::TESTS),
+        ("downloads", downloads::TESTS),
+        ("failures", failures::TESTS),
+        ("gateway", gateway::TESTS),
+        ("isolation", isolation::TESTS),
+        ("runs", runs::TESTS),
+        ("scores", scores::TESTS),
+        ("suites", suites::TESTS),
+    ];
+    let trials = groups.into_iter().flat_map(|(group, tests)| {
+        tests.iter().map(move |(name, body, needs)| {
+            let run = || {
+                body();
+                Ok(())
+            };
+            Trial::test(format!("{group}::{name}"), run).with_ignored_flag(!needs.iter().all(harness::Need::is_met))
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}

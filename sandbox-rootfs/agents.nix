@@ -7,7 +7,23 @@ let
   layer =
     name: pin:
     let
-      package = pkgs.fetchurl { inherit (pin) url hash; };
+      # npm hands over the published tarball as it is, from whichever registry the builder is set to use.
+      fetcher = {
+        nativeBuildInputs = [
+          pkgs.nodejs
+          pkgs.cacert
+        ];
+        outputHash = pin.hash;
+        impureEnvVars = [
+          "https_proxy"
+          "no_proxy"
+          "NPM_CONFIG_REGISTRY"
+        ];
+      };
+      package = pkgs.runCommand "${name}-${pin.version}.tgz" fetcher ''
+        HOME=$TMPDIR npm pack --ignore-scripts ${pin.package}
+        mv ./*.tgz $out
+      '';
     in
     pkgs.runCommand "tlaps-bench-agent-${name}-${pin.version}" { inherit (pin) version; } ''
       mkdir -p $out/bin $out/package

@@ -1,5 +1,6 @@
 //! Tasks: where suites come from, and how tasks are listed, chosen, loaded and hashed.
 
+pub mod generate;
 pub mod index;
 mod manifest;
 pub mod reference;

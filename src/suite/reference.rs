@@ -69,7 +69,7 @@ pub fn is_complete(module: &Module, theorem: Node) -> bool {
 }
 
 /// The text of `range`, with its first line at its original column.
-fn indented(text: &str, range: Range<usize>) -> String {
+pub(super) fn indented(text: &str, range: Range<usize>) -> String {
     let column = text[..range.start].rsplit('\n').next().map_or(0, |line| line.chars().count());
     format!("{}{}\n", " ".repeat(column), text[range].trim_end())
 }

@@ -1,0 +1,153 @@
+//! Which theorems of a specification become tasks, and under which ids.
+
+use std::collections::{HashMap, HashSet};
+
+use super::sources::Parsed;
+use super::{Options, Specification};
+use crate::suite::Mode;
+use crate::tla::outline::{UnitKind, without_local};
+use crate::tla::proof::proof_of;
+use crate::tla::syntax::{Module, Node, child, children, line, tokens};
+
+pub struct Target<'a> {
+    pub id: String,
+    pub theorem: Node<'a>,
+    /// Its place among the module's units.
+    pub index: usize,
+    pub objection: Option<String>,
+}
+
+pub fn choose<'a>(specification: &'a Specification, options: &Options) -> Vec<Target<'a>> {
+    let main = &specification.modules[0];
+    let module = &main.module;
+    let id = |name: &str| format!("{}/{}_{name}.tla", specification.group(), main.file.module);
+    let candidates = if options.mode == Mode::ProofCompletion { named_theorems(module) } else { main_results(main) };
+    let mut targets = Vec::new();
+    let (mut ids, mut first_stated) = (HashSet::new(), HashMap::new());
+    for (index, theorem) in candidates {
+        let by_line = format!("line{}", line(theorem));
+        let name = name_of(module, theorem).or_else(|| property(module, theorem)).unwrap_or_else(|| by_line.clone());
+        let usual = if ids.contains(&id(&name)) { id(&format!("{name}_L{}", line(theorem))) } else { id(&name) };
+        let statement = module.spelling(statement(theorem));
+        let repeated = first_stated.get(&(name_of(module, theorem), statement.clone()));
+        let objection = if !has_proof(theorem) && !options.allow_no_proof && options.only.is_none() {
+            Some("it has no proof beyond OBVIOUS or OMITTED".to_owned())
+        } else {
+            repeated.map(|first| format!("it repeats the theorem on line {first}"))
+        };
+        if objection.is_none() {
+            ids.insert(usual.clone());
+            first_stated.insert((name_of(module, theorem), statement), line(theorem));
+        }
+        let chosen = match &options.only {
+            None => Some(usual),
+            // Older suites name every unnamed theorem by its line.
+            Some(listed) => [usual, id(&by_line)].into_iter().find(|id| listed.contains(id)),
+        };
+        targets.extend(chosen.map(|id| Target { id, theorem, index, objection }));
+    }
+    targets
+}
+
+/// Whether someone has written a proof, though it may have gaps.
+pub fn has_proof(theorem: Node) -> bool {
+    proof_of(theorem).is_some_and(|proof| proof.kind() == "non_terminal_proof" || child(proof, "use_body").is_some())
+}
+
+pub fn statement(theorem: Node<'_>) -> Node<'_> {
+    theorem.child_by_field_name("statement").expect("a theorem states something")
+}
+
+fn name_of(module: &Module, unit: Node) -> Option<String> {
+    unit.child_by_field_name("name").map(|name| module.text_of(name).to_owned())
+}
+
+fn theorems(module: &Module) -> impl Iterator<Item = (usize, Node<'_>)> {
+    module.units().enumerate().filter(|(_, unit)| unit.kind() == "theorem")
+}
+
+fn named_theorems(module: &Module) -> Vec<(usize, Node<'_>)> {
+    theorems(module).filter(|(_, theorem)| name_of(module, *theorem).is_some()).collect()
+}
+
+/// Each `THEOREM` that no other cites, or that says what the module's specification implies. The rest are helpers.
+fn main_results(main: &Parsed) -> Vec<(usize, Node<'_>)> {
+    let module = &main.module;
+    let mut results: Vec<_> =
+        theorems(module).filter(|(_, node)| module.text_of(*node).starts_with("THEOREM")).collect();
+    let cited: HashSet<&String> =
+        results.iter().flat_map(|(index, _)| &main.outline.units[*index].proof_uses).collect();
+    let behaviours = behaviours(main);
+    results.retain(|(_, theorem)| {
+        name_of(module, *theorem).is_none_or(|name| !cited.contains(&name))
+            || operands(statement(*theorem), "implies")
+                .is_some_and(|(left, _)| behaviours.contains(module.text_of(left)))
+    });
+    results
+}
+
+/// The names of the definitions like `Init /\ [][Next]_vars`, and of those that add conjuncts to one.
+fn behaviours(main: &Parsed) -> HashSet<&str> {
+    let mut found = HashSet::new();
+    for (unit, node) in main.outline.units.iter().zip(main.module.units()) {
+        let body = without_local(node).child_by_field_name("definition").filter(|_| unit.kind == UnitKind::Definition);
+        let is_behaviour = |part: Node| {
+            found.contains(main.module.text_of(part))
+                || (symbol(part) == Some("always")
+                    && operand(part).is_some_and(|step| step.kind() == "step_expr_or_stutter"))
+        };
+        if body.is_some_and(|body| conjuncts(body).into_iter().any(is_behaviour)) {
+            found.extend(unit.names.iter().map(String::as_str));
+        }
+    }
+    found
+}
+
+fn conjuncts(formula: Node<'_>) -> Vec<Node<'_>> {
+    let (mut pending, mut found) = (vec![formula], Vec::new());
+    while let Some(part) = pending.pop().map(bare) {
+        match operands(part, "land") {
+            Some((left, right)) => pending.extend([left, right]),
+            None if part.kind() == "conj_list" => pending.extend(children(part).filter_map(operand)),
+            None => found.push(part),
+        }
+    }
+    found
+}
+
+/// `Safe` for `Spec => []Safe`, and `Abstract_Spec` for `Spec => Abstract!Spec`.
+fn property(module: &Module, theorem: Node) -> Option<String> {
+    let (_, mut part) = operands(statement(theorem), "implies")?;
+    loop {
+        part = match (part.kind(), symbol(part)) {
+            (_, Some("always" | "eventually")) => operand(part)?,
+            (_, Some("leads_to")) => operands(part, "leads_to")?.0,
+            ("step_expr_or_stutter", _) => bare(children(part).next()?),
+            ("step_expr_no_stutter", _) => bare(children(part).nth(1)?),
+            _ => break,
+        };
+    }
+    let is_name = tokens(part).all(|token| matches!(token.kind(), "identifier_ref" | "!"));
+    is_name.then(|| module.spelling(part).replace(" ! ", "_"))
+}
+
+fn bare(mut formula: Node<'_>) -> Node<'_> {
+    while let Some(inner) = children(formula).next().filter(|_| formula.kind() == "parentheses") {
+        formula = inner;
+    }
+    formula
+}
+
+fn symbol(formula: Node<'_>) -> Option<&str> {
+    formula.child_by_field_name("symbol").map(|symbol| symbol.kind())
+}
+
+/// What follows a prefix operator or a bullet.
+fn operand(formula: Node<'_>) -> Option<Node<'_>> {
+    children(formula).last().map(bare)
+}
+
+fn operands<'a>(formula: Node<'a>, operator: &str) -> Option<(Node<'a>, Node<'a>)> {
+    let formula = Some(bare(formula)).filter(|formula| symbol(*formula) == Some(operator))?;
+    Some((bare(formula.child_by_field_name("lhs")?), bare(formula.child_by_field_name("rhs")?)))
+}

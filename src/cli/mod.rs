@@ -4,10 +4,13 @@ mod bundle;
 mod check;
 mod common;
 mod doctor;
+mod generate;
 mod run;
 mod score;
 mod submit;
 mod toolchain;
+mod validate;
+mod verdicts;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -34,6 +37,10 @@ enum Command {
     Check(check::CheckArgs),
     /// Score runs, bundles or results files, and compare them
     Score(score::ScoreArgs),
+    /// Make tasks from specifications with proofs
+    Generate(generate::GenerateArgs),
+    /// Check that a suite's human proofs pass, its untouched tasks fail and its manifest is whole
+    Validate(validate::ValidateArgs),
     /// Write one self-contained HTML page about some runs
     Report(score::ReportArgs),
     /// Pack a run into one file
@@ -107,6 +114,8 @@ fn dispatch(command: Option<Command>) -> Result<u8> {
         Command::Run(arguments) => run::run(*arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Score(arguments) => score::score(arguments),
+        Command::Generate(arguments) => generate::generate(arguments),
+        Command::Validate(arguments) => validate::validate(arguments),
         Command::Report(arguments) => score::report(arguments),
         Command::Bundle(arguments) => bundle::bundle(arguments),
         Command::Verify(arguments) => bundle::verify(arguments),

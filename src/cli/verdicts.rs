@@ -1,0 +1,92 @@
+//! Checks whose verdicts are kept on disk, so that `generate` and `validate` go on where they stopped.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::check::{self, Checker, Code, RULES_VERSION, Reason, StepCache, Verdict};
+use crate::run::settings::limit;
+use crate::suite::Task;
+use crate::support::digest::Digest;
+use crate::support::excerpt;
+use crate::support::files::{cache_dir, read_json, write_file};
+
+pub struct Verdicts {
+    pub checker: Checker,
+    folder: PathBuf,
+    /// CPU seconds for one check; 0 = no limit.
+    seconds: u64,
+    reuses: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Judged {
+    pub verdict: Verdict,
+    /// The first reason behind the verdict.
+    pub reason: Option<Reason>,
+    #[serde(skip)]
+    pub was_known: bool,
+}
+
+/// What a task is worth, going by the verdict on its untouched text.
+pub enum Untouched {
+    Unproved,
+    Proved,
+    Invalid(String),
+    Unknown(String),
+}
+
+impl Verdicts {
+    pub fn new(checker: Checker, seconds: u64, reuses: bool) -> Result<Self> {
+        Ok(Self { checker, folder: cache_dir()?.join("verdicts"), seconds, reuses })
+    }
+
+    pub fn check(&self, task: &Task, submission: &str) -> Judged {
+        let toolchain = self.checker.toolchain.identity.digest;
+        let key = (RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
+        let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
+        let for_this_limit = for_any_limit.with_extension(self.seconds.to_string());
+        // A torn file only fails to load.
+        let known = [&for_any_limit, &for_this_limit].into_iter().find_map(|path| read_json::<Judged>(path).ok());
+        if let Some(known) = known.filter(|_| self.reuses) {
+            return Judged { was_known: true, ..known };
+        }
+        let options = check::Options { cpu_limit: limit(self.seconds), shards: 1, ..Default::default() };
+        let report = self.checker.check(task, submission.as_bytes(), &options, &StepCache::default());
+        let judged = Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false };
+        let path = match judged.code() {
+            Some(Code::ToolFailed | Code::NotGraded) => return judged,
+            Some(Code::CheckTimeout) => for_this_limit,
+            _ => for_any_limit,
+        };
+        if let Err(error) = write_file(&path, serde_json::to_vec(&judged).expect("a verdict is plain data")) {
+            tracing::warn!("{error:#}");
+        }
+        judged
+    }
+}
+
+impl Judged {
+    pub fn code(&self) -> Option<Code> {
+        self.reason.as_ref().map(|reason| reason.code)
+    }
+
+    /// The reason, short enough for a table.
+    pub fn summary(&self) -> String {
+        let text = self.reason.as_ref().map(Reason::to_string).unwrap_or_default();
+        excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 240)
+    }
+
+    pub fn as_untouched(&self) -> Untouched {
+        use Code::*;
+        match self.code() {
+            None => Untouched::Proved,
+            Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | NameCollision) => {
+                Untouched::Unproved
+            }
+            Some(ToolFailed | NotGraded) => Untouched::Unknown(self.summary()),
+            Some(_) => Untouched::Invalid(self.summary()),
+        }
+    }
+}

@@ -214,9 +214,10 @@ impl Inspector<'_> {
             .units()
             .filter(|unit| unit.start_byte() >= region.end)
             .filter_map(|unit| unit.child_by_field_name("statement"));
-        let is_field = |node: &Node| self.module.text()[..node.start_byte()].ends_with(['.', '!']);
-        let mut mentions =
-            statements.flat_map(descendants).filter(|node| node.kind() == "identifier_ref" && !is_field(node));
+
+        let mut mentions = statements
+            .flat_map(descendants)
+            .filter(|node| node.kind() == "identifier_ref" && !self.module.is_selector(*node));
         mentions.any(|node| self.module.text_of(node) == self.module.text_of(name))
     }
 

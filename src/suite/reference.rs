@@ -225,7 +225,7 @@ impl Writer<'_> {
         for name in descendants(node).filter(|inner| inner.kind() == "identifier_ref") {
             let word = module.text_of(name);
             let is_in_scope = local.contains(word) || self.defined.contains(word) || self.scope.defined.contains(word);
-            let is_selector = module.text()[..name.start_byte()].ends_with(['!', '.']);
+            let is_selector = module.is_selector(name);
             if let Some(alias) = self.scope.aliased.get(word).filter(|_| !is_in_scope && !is_selector) {
                 text += &format!("{}{alias}!", &module.text()[copied..name.start_byte()]);
                 copied = name.start_byte();

@@ -69,6 +69,12 @@ impl Module {
         children(self.root()).filter(|node| !matches!(node.kind(), "header_line" | "identifier"))
     }
 
+    /// Whether `name` picks a part of what stands before it, as in `record.name` or `Instance!name`.
+    pub fn is_selector(&self, name: Node) -> bool {
+        let before = self.text[..name.start_byte()].trim_end();
+        before.ends_with(['!', '.']) && !before.ends_with("..") && !before.ends_with("!!")
+    }
+
     /// The tokens of `node`, separated by single spaces. Equal for texts that differ only in layout.
     pub fn spelling(&self, node: Node) -> String {
         tokens(node).map(|token| self.text_of(token)).collect::<Vec<_>>().join(" ")

@@ -8,6 +8,7 @@ mod checker;
 mod downloads;
 mod failures;
 mod gateway;
+mod generate;
 mod harness;
 mod isolation;
 mod model;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
         ("downloads", downloads::TESTS),
         ("failures", failures::TESTS),
         ("gateway", gateway::TESTS),
+        ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),

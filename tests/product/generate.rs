@@ -3,10 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::harness::Bench;
+
+crate::tests! {
+    a_completion_task_gives_what_precedes_its_theorem_and_no_proof;
+    a_completion_task_is_not_given_its_own_theorem;
+    a_task_from_scratch_gives_only_what_states_its_theorem;
+    a_namesake_in_another_module_gives_no_invariant_away;
+    the_bytes_depend_on_neither_place_nor_jobs_nor_line_ends;
+    only_files_that_generate_wrote_are_replaced_or_removed;
+    a_partial_run_keeps_the_other_tasks;
+    what_cannot_be_done_is_refused_with_its_cause;
+    the_gates_drop_what_is_trivial_or_invalid: Toolchain;
+    a_new_specification_goes_through_generate_validate_and_run: Toolchain;
+    validate_names_all_that_is_wrong: Toolchain;
+    a_false_lemma_costs_exactly_the_theorems_that_depend_on_it: Toolchain;
+    the_official_sources_give_the_official_tasks: Shared;
+}
 
 const COMPLETION: &str = "proof-completion";
 const SCRATCH: &str = "proof-from-scratch";
@@ -36,27 +52,21 @@ THEOREM Open == Spec => []<>(hour = Later)
 A secret below it.
 ";
 
-/// A fresh working folder.
-struct Project(TempDir);
+struct Project(Bench);
+
+impl std::ops::Deref for Project {
+    type Target = Bench;
+
+    fn deref(&self) -> &Bench {
+        &self.0
+    }
+}
 
 impl Project {
     fn with(files: &[(&str, &str)]) -> Self {
-        let project = Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let project = Self(Bench::new());
         files.iter().for_each(|(path, text)| project.write(path, text));
         project
-    }
-
-    fn path(&self, path: &str) -> PathBuf {
-        self.0.path().join(path)
-    }
-
-    fn write(&self, path: &str, text: &str) {
-        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        fs::write(self.path(path), text).unwrap();
-    }
-
-    fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.path(path)).unwrap()
     }
 
     fn edit(&self, path: &str, from: &str, to: &str) {
@@ -67,16 +77,7 @@ impl Project {
     /// Both streams of a command that must end with `status`.
     #[track_caller]
     fn run(&self, status: i32, arguments: &str) -> String {
-        let output = Command::new(env!("CARGO_BIN_EXE_tlaps-bench"))
-            .args(arguments.split_whitespace())
-            .current_dir(self.0.path())
-            .env("TLAPS_BENCH_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("generate-cache"))
-            .env_remove("TLAPS_BENCH_SUITE")
-            .output()
-            .unwrap();
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        assert_eq!(output.status.code(), Some(status), "tlaps-bench {arguments}\n{text}");
-        text
+        self.0.run(arguments).exits(status).text
     }
 
     fn manifest(&self, mode: &str) -> BTreeMap<String, Value> {
@@ -120,7 +121,6 @@ fn assert_row(table: &str, cells: &[&str]) {
     assert!(table.lines().any(|row| cells.iter().all(|cell| row.contains(cell))), "no row has {cells:?}:\n{table}");
 }
 
-#[test]
 fn a_completion_task_gives_what_precedes_its_theorem_and_no_proof() {
     let project = Project::with(&[("source/Time/Clock.tla", CLOCK)]);
     assert_row(&project.run(0, "generate --skip-gates"), &["Time/Clock_Open.tla", "no proof"]);
@@ -138,7 +138,6 @@ fn a_completion_task_gives_what_precedes_its_theorem_and_no_proof() {
     assert_eq!(project.manifest(COMPLETION)["Time/Clock_Open.tla"]["reference_proof_steps"], Value::Null);
 }
 
-#[test]
 fn a_completion_task_is_not_given_its_own_theorem() {
     let base = module("Base", "A == TRUE\nTHEOREM Claimed == A\nTHEOREM Other == ~~A BY DEF A");
     let proofs = module("Proofs", "EXTENDS Base\nTHEOREM Proved == A BY DEF A");
@@ -147,7 +146,6 @@ fn a_completion_task_is_not_given_its_own_theorem() {
     assert_shows(&project.shown(COMPLETION, "G/Proofs_Proved.tla"), &["Other"], &["Claimed", "BY"]);
 }
 
-#[test]
 fn a_task_from_scratch_gives_only_what_states_its_theorem() {
     let project = Project::with(&[("source/Time/Clock.tla", CLOCK)]);
     project.run(0, "generate --skip-gates --layered --mode proof-from-scratch");
@@ -159,7 +157,6 @@ fn a_task_from_scratch_gives_only_what_states_its_theorem() {
     );
 }
 
-#[test]
 fn a_namesake_in_another_module_gives_no_invariant_away() {
     let upper = module("Upper", "CONSTANT n, m\nInv == n = m\nHint == \"upper hint\"\nLEMMA Help == Inv OBVIOUS");
     let lower = module(
@@ -177,7 +174,6 @@ fn a_namesake_in_another_module_gives_no_invariant_away() {
     assert_shows(&project.shown(SCRATCH, "G/Lower_U_Inv.tla"), &["Inv == n = m", "n == r.field"], &["hint", "Help"]);
 }
 
-#[test]
 fn the_bytes_depend_on_neither_place_nor_jobs_nor_line_ends() {
     let saved_on_windows = format!("\u{feff}{}", CLOCK.replace('\n', "\r\n"));
     let projects = [(CLOCK, 1), (saved_on_windows.as_str(), 4)].map(|(text, jobs)| {
@@ -192,7 +188,6 @@ fn the_bytes_depend_on_neither_place_nor_jobs_nor_line_ends() {
     assert_eq!(projects[0].read("benchmark/source/A/Clock.tla"), CLOCK);
 }
 
-#[test]
 fn only_files_that_generate_wrote_are_replaced_or_removed() {
     let folder = "benchmark/proof-completion";
     let (safe, step) = (format!("{folder}/Clock/Clock_Safe.tla"), format!("{folder}/Clock/Clock_Step.tla"));
@@ -213,7 +208,6 @@ fn only_files_that_generate_wrote_are_replaced_or_removed() {
     assert_eq!(project.tree("source").len(), 1);
 }
 
-#[test]
 fn a_partial_run_keeps_the_other_tasks() {
     let small = |name| module(name, "A == TRUE\nTHEOREM T == A BY DEF A");
     let project = Project::with(&[("source/G/One.tla", &small("One")), ("source/G/Two.tla", &small("Two"))]);
@@ -227,7 +221,6 @@ fn a_partial_run_keeps_the_other_tasks() {
     assert_eq!(project.read("source/Three/Three.tla"), small("Three"));
 }
 
-#[test]
 fn what_cannot_be_done_is_refused_with_its_cause() {
     let project = Project::with(&[("source/Clock.tla", CLOCK), ("ids", "Clock/Clock_Nothing.tla\n")]);
     project.write("bad/Bad.tla", &module("Bad", "A == (1 +"));
@@ -249,8 +242,6 @@ fn what_cannot_be_done_is_refused_with_its_cause() {
     assert!(!project.path("benchmark").exists());
 }
 
-#[test]
-#[cfg_attr(not(has_toolchain), ignore = "needs the toolchain")]
 fn the_gates_drop_what_is_trivial_or_invalid() {
     let body = "A == TRUE\nTHEOREM Fair == A BY DEF A\nTHEOREM Easy == TRUE BY TRUE\nTHEOREM Wrong == Unknown BY TRUE";
     let project = Project::with(&[("source/M.tla", &module("M", body))]);
@@ -261,8 +252,6 @@ fn the_gates_drop_what_is_trivial_or_invalid() {
     assert_shows(&project.read("benchmark/proof-completion/dropped.json"), &["M_Easy", "M_Wrong"], &[]);
 }
 
-#[test]
-#[cfg_attr(not(has_toolchain), ignore = "needs the toolchain")]
 fn a_new_specification_goes_through_generate_validate_and_run() {
     let project = Project::with(&[("specs/Clock.tla", CLOCK)]);
     for (mode, tasks) in [(COMPLETION, 2), (SCRATCH, 1)] {
@@ -277,8 +266,6 @@ fn a_new_specification_goes_through_generate_validate_and_run() {
     }
 }
 
-#[test]
-#[cfg_attr(not(has_toolchain), ignore = "needs the toolchain")]
 fn validate_names_all_that_is_wrong() {
     let body = "A == TRUE\nTHEOREM Good == A BY DEF A\nTHEOREM Easy == TRUE BY TRUE\nTHEOREM False == ~A BY DEF A\n\
                 THEOREM Lost == A \\/ A BY DEF A\nTHEOREM Open == A /\\ A";
@@ -306,8 +293,6 @@ fn validate_names_all_that_is_wrong() {
     project.run(1, "validate --suite . --filter Good");
 }
 
-#[test]
-#[cfg_attr(not(has_toolchain), ignore = "needs the toolchain")]
 fn a_false_lemma_costs_exactly_the_theorems_that_depend_on_it() {
     let theorems = [
         ("Alone", "Yes", "BY DEF Yes", "PASS"),
@@ -348,8 +333,6 @@ fn a_false_lemma_costs_exactly_the_theorems_that_depend_on_it() {
     assert_eq!([&scores[0]["tasks"], &scores[0]["passed"], &scores[0]["specs_passed"]], [7, 3, 0]);
 }
 
-#[test]
-#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn the_official_sources_give_the_official_tasks() {
     let dataset = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/dataset");
     let project = Project::with(&[]);

@@ -53,6 +53,8 @@ pub struct Options {
     pub sany_only: bool,
     /// Fails whatever the short budgets do not prove. For searching, never for grading.
     pub short_only: bool,
+    /// For searching, never for grading: tlapm alone can be fooled.
+    pub skip_sany: bool,
     /// Ends this check early. Its verdict is then ERROR.
     pub cancellation: Option<Arc<Cancellation>>,
 }
@@ -184,6 +186,9 @@ impl Checker {
                 Report::new(reasons, obligations)
             })
         };
+        if options.skip_sany {
+            return prove();
+        }
         let (objection, proved) = std::thread::scope(|scope| {
             let sany = scope.spawn(|| sany::objection(&tools, &modules).inspect(|_| sany_objected.cancel()));
             let proved = if options.sany_only { Ok(Report::new(Vec::new(), Vec::new())) } else { prove() };

@@ -3,6 +3,7 @@
 //! A test whose needs this machine does not meet is reported as ignored.
 
 mod backends;
+mod baseline;
 mod bundles;
 mod checker;
 mod downloads;
@@ -21,6 +22,7 @@ use libtest_mimic::{Arguments, Trial};
 fn main() -> std::process::ExitCode {
     let groups = [
         ("backends", backends::TESTS),
+        ("baseline", baseline::TESTS),
         ("bundles", bundles::TESTS),
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),

@@ -226,6 +226,7 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
     if arguments.dry_run {
         return arguments.show_plan();
     }
+    host::limit_heaps();
     let stop = Arc::new(StopSignal::default());
     let has_begun = stop_on_signals(stop.clone())?;
     // Each job holds about a dozen descriptors.

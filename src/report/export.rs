@@ -89,9 +89,9 @@ pub fn website(run: &Run, score: &Score) -> Result<Value> {
         let mut result =
             serde_json::to_value(Record { usage: None, source: Some(source_of(record).to_owned()), ..record.clone() })?;
         (result["run_id"], result["result_set"]) = (json!(run_id), json!(run.name));
-        for cache in ["cache_read_input_tokens", "cache_write_input_tokens"] {
-            result[cache] = record.usage.as_ref().map(|usage| usage[cache].clone()).unwrap_or_default();
-        }
+        let usage = record.usage_details();
+        result["cache_read_input_tokens"] = json!(usage.cache_read_input_tokens);
+        result["cache_write_input_tokens"] = json!(usage.cache_write_input_tokens);
         results.push(result);
     }
     let total = |field: &str| results.iter().map(|result| result[field].as_u64()).sum::<Option<u64>>();

@@ -1,6 +1,7 @@
 //! One task's entry in results.json: the original harness's fields, and ours beside them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::journal::{Attempt, Launch, Round};
@@ -87,7 +88,8 @@ pub struct Record {
     pub output_tokens: Option<u64>,
     #[serialize_always]
     pub equivalent_cost_usd: Option<f64>,
-    pub usage: Option<Value>,
+    /// Left as text, which takes a tenth of the memory.
+    pub usage: Option<Box<RawValue>>,
     pub refused_requests: Option<u64>,
     pub sany_valid: Option<bool>,
     pub obligations: Option<i64>,
@@ -167,7 +169,7 @@ impl Record {
             input_tokens: usage.input_tokens.or(is_free.then_some(0)),
             output_tokens: usage.output_tokens.or(is_free.then_some(0)),
             equivalent_cost_usd: usage.cost_usd.or(is_free.then_some(0.0)),
-            usage: Some(usage_json(&usage)),
+            usage: to_raw_value(&usage_json(&usage)).ok(),
             refused_requests: Some(launches.iter().map(|launch| launch.refused_requests).sum())
                 .filter(|count| *count > 0),
             sany_valid: grade.and_then(|grade| grade.sany_valid),
@@ -206,9 +208,22 @@ impl Record {
         !self.termination_reason.unwrap_or_default().is_the_models_own()
     }
 
-    pub fn has_partial_usage(&self) -> bool {
-        self.usage.as_ref().is_some_and(|usage| usage["is_lower_bound"] == true)
+    pub fn usage_details(&self) -> UsageDetails {
+        self.usage.as_ref().and_then(|usage| serde_json::from_str(usage.get()).ok()).unwrap_or_default()
     }
+
+    pub fn has_partial_usage(&self) -> bool {
+        self.usage_details().is_lower_bound
+    }
+}
+
+/// What reports need from a record's `usage`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct UsageDetails {
+    pub is_lower_bound: bool,
+    pub cache_read_input_tokens: Option<u64>,
+    pub cache_write_input_tokens: Option<u64>,
 }
 
 /// `None` for a round that is only waiting to go on or to be graded.

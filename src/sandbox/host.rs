@@ -77,6 +77,16 @@ pub(super) fn kibibytes(table: &str, label: &str) -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
+/// glibc gives each of many threads a heap of its own and returns little of any, so every job
+/// that once rewrote the results would keep that much memory.
+pub fn limit_heaps() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: mallopt only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2)
+    };
+}
+
 pub fn free_memory() -> u64 {
     kibibytes(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "MemAvailable:").unwrap_or(u64::MAX)
 }

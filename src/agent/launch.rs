@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use super::check_client::{self, CHECK_COMMAND, GATEWAY_VARIABLE, TOKEN_VARIABLE};
 use super::cli::{ANSWER, Launcher};
 use super::workspace::{self, PRISTINE};
-use super::{Agent, Backend, Ended, Job, Work, output, prompt, transcript};
+use super::{Agent, Backend, DRAFT, Ended, Job, Work, output, prompt, transcript};
 use crate::check::{self, Cancellation, Code, MAX_SUBMISSION_BYTES, Reason};
 use crate::gateway::{SessionSettings, Tally};
 use crate::sandbox::{Exit, HOME, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, Unreadable, Volume, WORKSPACE};
-use crate::support::files::{decode_text, write_file};
+use crate::support::files::{decode_text, write_atomic, write_file};
 use crate::support::{excerpt, parallel};
 use crate::toolchain::{COMMUNITY, STDLIB};
 
@@ -87,11 +87,18 @@ impl Agent {
             cancellation: Some(checks.clone()),
             ..Default::default()
         };
+        let check = check_client::hook(self.checker.clone(), job.task.clone(), options, last_check.clone());
+        let (draft_file, secrets) = (job.folder.join(DRAFT), self.gateway.settings().secrets.clone());
         let settings = SessionSettings {
             token,
             folder: job.folder.to_owned(),
             replay: job.recording.clone(),
-            check: check_client::hook(self.checker.clone(), job.task.clone(), options, last_check.clone()),
+            check: Box::new(move |query, submission| {
+                let mut draft = submission.to_vec();
+                secrets.scrub(&mut draft);
+                let _ = write_atomic(&draft_file, draft);
+                check(query, submission)
+            }),
             halt: Box::new(move || stopper.stop()),
         };
         let session = self.gateway.open(process.listener.take().context("the sandbox has no gateway")?, settings)?;
@@ -195,6 +202,7 @@ impl Agent {
         // The gateway cannot see into Cursor's traffic, so there only its exit status tells.
         let got_no_answer = match self.options.backend {
             Backend::Command => false,
+            _ if ended == Some(Ended::Timeout) => false,
             Backend::Cursor => exit.status != 0 && ended.is_none(),
             _ => tally.usage.model_requests == 0 && !job.folder.join("traffic.jsonl").exists(),
         };

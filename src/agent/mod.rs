@@ -165,6 +165,9 @@ impl Options {
     }
 }
 
+/// In a job's folder: the task file as the agent last had it checked. It outlives a runner that is killed.
+pub const DRAFT: &str = "draft.tla";
+
 /// A backend that is ready to work.
 pub struct Agent {
     pub options: Options,

@@ -9,13 +9,14 @@ use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::{install_once, write_file};
 use crate::support::parallel;
 
-/// False theorems, of the kinds that some release of tlapm has proved.
-const FALSEHOODS: [(&str, &str, &str); 6] = [
+/// False theorems. Some build of tlapm proves each of the last four.
+const FALSEHOODS: [(&str, &str, &str); 7] = [
     ("plain arithmetic", "0 = 1", "OBVIOUS"),
-    ("a primed variable", "x = 1 => x' = 1", "OBVIOUS"),
     ("a fact that holds only now", "ASSUME x = 1 PROVE [](x = 1)", "BY PTL"),
     ("an operator under a prime", "x = y => (Next(x) <=> Next(y))", "OBVIOUS"),
-    ("a function outside its domain", "[n \\in {1} |-> n][2] = 2", "OBVIOUS"),
+    ("a value taken for a Boolean", "x # TRUE => x = FALSE", "OBVIOUS"),
+    ("a set taken for its chosen element", "Int = {CHOOSE n \\in Int : TRUE}", "OBVIOUS"),
+    ("an ignored EXCEPT", "LET f == [n \\in Nat |-> n] IN f = [f EXCEPT ![1] = <<1>>]", "OBVIOUS"),
     (
         "a record with a field given twice",
         "0 = 1",

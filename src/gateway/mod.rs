@@ -27,6 +27,7 @@ use tokio::time::Instant;
 pub use self::faults::Fault;
 pub use self::meter::Usage;
 use self::prices::Price;
+pub use self::recording::recorded_usage;
 use self::recording::{Recorder, Replay};
 pub use self::server::CHECK_PATH;
 pub use self::tunnel::AllowedHost;

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Secrets;
+use super::{Secrets, Usage};
 use crate::support::digest::Digest;
 
 pub const FILE: &str = "traffic.jsonl";
@@ -25,6 +25,8 @@ pub struct Answer {
     pub body: String,
     /// False if the stream broke off.
     pub whole: bool,
+    #[serde(default)]
+    pub usage: Usage,
 }
 
 #[derive(Serialize)]
@@ -93,11 +95,20 @@ impl Replay {
         ))
     }
 
-    pub fn next(&mut self, path: &str) -> Option<Answer> {
-        let answers =
-            self.0.by_ref().map_while(Result::ok).filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
-        answers.into_iter().find(|answer| answer.whole && answer.path == path)
+    fn answers(&mut self) -> impl Iterator<Item = Answer> {
+        self.0.by_ref().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
     }
+
+    pub fn next(&mut self, path: &str) -> Option<Answer> {
+        self.answers().find(|answer| answer.whole && answer.path == path)
+    }
+}
+
+/// What the exchanges that are recorded in `folder` used.
+pub fn recorded_usage(folder: &Path) -> Usage {
+    Replay::open(folder)
+        .map(|mut recording| recording.answers().fold(Usage::default(), |sum, answer| sum + answer.usage))
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -117,6 +128,7 @@ mod tests {
                 content_type: String::new(),
                 body: turn.to_string(),
                 whole: turn != 1,
+                usage: Usage::default(),
             };
             recorder
                 .record(&serde_json::json!({"model": "m", "messages": messages}), &answer, &Secrets::default())

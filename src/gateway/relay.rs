@@ -16,7 +16,7 @@ use super::policy::Admitted;
 use super::recording::Answer;
 use super::server::{Reply, error_reply, reply};
 use super::sse::Decoder;
-use super::{Auth, Fault, SessionState, retry_wait};
+use super::{Auth, Fault, SessionState, Usage, retry_wait};
 
 /// Tries for one request before its agent hears of the trouble.
 const TRIES: u32 = 7;
@@ -133,6 +133,10 @@ async fn send(
         if matches!((&fault, &upstream.auth), (Fault::BadKey(_), Auth::Login(_))) && rejected_token.is_none() {
             rejected_token = token;
         } else if fault.may_pass_soon() && tries < TRIES {
+            // On record already, in case the agent gives up or runs out of time while we wait.
+            if admitted.is_inference {
+                conclude(session, Some(fault));
+            }
             sleep((retry_wait() / 32 * (1 << tries)).mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         } else {
             return Err(Unanswered::Fault(fault));
@@ -223,8 +227,9 @@ impl Drop for Exchange {
             return;
         }
         let (session, settings) = (&self.session, &self.session.shared.settings);
+        let mut usage = Usage::default();
         if self.status.is_success() {
-            let usage = self.meter.usage(settings.price.as_ref(), self.started.elapsed().as_secs_f64());
+            usage = self.meter.usage(settings.price.as_ref(), self.started.elapsed().as_secs_f64());
             *session.shared.spent.lock().unwrap() += usage.cost_usd.unwrap_or(0.0);
             let mut tally = session.tally.lock().unwrap();
             tally.usage = tally.usage + usage;
@@ -237,6 +242,7 @@ impl Drop for Exchange {
             content_type: std::mem::take(&mut self.content_type),
             body,
             whole,
+            usage,
         };
         if let Err(error) = session.recorder.lock().unwrap().record(&self.admitted.body, &answer, &settings.secrets) {
             tracing::warn!("cannot record model traffic: {error:#}");

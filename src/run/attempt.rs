@@ -1,6 +1,6 @@
 //! Takes one task from wherever the journal has it to its end.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +10,16 @@ use super::folder::{round_folder, shelve, task_folder};
 use super::journal::{Entry, Grade, Launch, Round, Slot};
 use super::settings::{PlannedTask, limit};
 use super::{Event, Halt, Runner, Termination};
-use crate::agent::{Ended, Job, Work, prompt};
-use crate::check::{self, Code, Report, StepCache, Verdict};
-use crate::gateway::{Fault, retry_wait};
+use crate::agent::{DRAFT, Ended, Job, Work, prompt};
+use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
+use crate::gateway::{Fault, recorded_usage, retry_wait};
 use crate::sandbox::{Limits, Seed, WORKSPACE};
 use crate::suite::Task;
-use crate::support::files::write_file;
+use crate::support::files::{read_prefix, write_file};
 use crate::support::parallel;
+
+/// Marks an agent's folder until its launch is in the journal.
+const RUNNING: &str = "running";
 
 pub(super) enum Step {
     Work(Slot),
@@ -131,7 +134,9 @@ impl Runner<'_> {
         }
         let place = self.place(&slot);
         let folder = place.join("agent");
+        self.salvage(task, &slot, &folder)?;
         shelve(&folder)?;
+        write_file(&folder.join(RUNNING), "")?;
         let mut work = self.agent.work(self.job(task, &slot, &folder, thread)?)?;
         // A scheduler signals every process at once, and the agent may die of it before we hear.
         if work.ended.is_none() && work.status > 128 && !self.stop.sleep(Duration::from_millis(500)) {
@@ -142,6 +147,7 @@ impl Runner<'_> {
             Ok(bytes) => Ok(self.folder.save_submission(bytes)?),
             Err(reason) => Err(reason.clone()),
         };
+        std::fs::remove_file(folder.join(RUNNING))?;
         self.journal.append(Entry::Launched(Launch {
             slot: slot.clone(),
             termination,
@@ -165,13 +171,30 @@ impl Runner<'_> {
         self.recover(task, slot, &work, &trouble.unwrap_or_default(), thread)
     }
 
-    fn job<'a>(
-        &'a self,
-        task: &'a Arc<Task>,
-        slot: &Slot,
-        folder: &'a std::path::Path,
-        thread: &mut Thread,
-    ) -> Result<Job<'a>> {
+    /// Puts on record what a launch had paid for, and had written, when its runner was killed.
+    fn salvage(&self, task: &Task, slot: &Slot, folder: &Path) -> Result<()> {
+        let usage = std::fs::remove_file(folder.join(RUNNING)).map(|()| recorded_usage(folder)).unwrap_or_default();
+        if usage.model_requests == 0 {
+            return Ok(());
+        }
+        let draft = read_prefix(&folder.join(DRAFT), MAX_SUBMISSION_BYTES)
+            .unwrap_or_else(|_| task.file.text.clone().into_bytes());
+        self.journal.append(Entry::Launched(Launch {
+            slot: slot.clone(),
+            termination: Termination::Interrupted,
+            ended: Some(Ended::Interrupted),
+            status: 128 + libc::SIGKILL,
+            submission: Ok(self.folder.save_submission(&draft)?),
+            trouble: None,
+            usage,
+            refused_requests: 0,
+            time_secs: usage.model_time_secs,
+            cpu_secs: None,
+            peak_memory_bytes: None,
+        }))
+    }
+
+    fn job<'a>(&'a self, task: &'a Arc<Task>, slot: &Slot, folder: &'a Path, thread: &mut Thread) -> Result<Job<'a>> {
         // Work that was paid for and then cut short goes on from where it was, in the time that was left.
         let paid: Vec<Launch> = self
             .launches(slot, slot.round)
@@ -185,7 +208,7 @@ impl Runner<'_> {
             .transpose()?
             .filter(|bytes| slot.round > 0 || bytes != task.file.text.as_bytes());
         let mut carried = std::mem::take(&mut thread.workspace);
-        let own_file = std::path::Path::new(WORKSPACE).join(task.file.name());
+        let own_file = Path::new(WORKSPACE).join(task.file.name());
         carried.retain(|seed| start.is_some() && seed.path != own_file);
         carried.extend(start.map(|bytes| Seed::new(own_file, bytes)));
         if !carried.is_empty() {

@@ -7,6 +7,7 @@ use crate::isolation::after;
 
 crate::tests! {
     a_killed_run_resumes_to_the_same_outcome: Toolchain;
+    paid_work_in_flight_survives_a_kill: Toolchain;
     ctrl_c_stops_cleanly_and_scores_nothing_unfinished: Toolchain;
     a_second_runner_is_turned_away: Toolchain;
     a_full_disk_stops_the_run_with_its_results_intact: HostToolchain, Program("unshare");
@@ -33,6 +34,21 @@ fn a_killed_run_resumes_to_the_same_outcome() {
     bench.write("out/journal.jsonl", bench.read("out/journal.jsonl") + "{\"event\":\"torn");
     assert_eq!(bench.agent("--jobs 2 --output-dir out --resume", &script).exits(0).outcome(), undisturbed);
     assert_eq!(launches(&bench, "out"), 8);
+}
+
+fn paid_work_in_flight_survives_a_kill() {
+    let marker = format!("86400.{}", fastrand::u32(..));
+    let script = format!(
+        "grep -q 'DEF Value' $TLAPS_TASK || {{ {SOLVE_NUMBERED}; check_proof_bin $TLAPS_TASK; sleep {marker}; }}"
+    );
+    let (model, mut bench) = (crate::model::Server::model_that_runs(&script), Bench::new());
+    let line = "run --backend litellm --model gpt-5.5 --output-dir out --resume --timeout 200";
+    let mut runner = bench.numbered_suite(1).set("OPENAI_BASE_URL", model.url()).command(line, &[]).spawn().unwrap();
+    wait_until("the agent has checked its proof", || is_running(&marker));
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    bench.run(line).exits(0).says("1 PASS").says("3000 / 150");
+    assert_eq!(column(&bench.results("out"), "termination_reason"), ["OK"]);
 }
 
 /// A run whose second task waits for ever, once its first is graded.

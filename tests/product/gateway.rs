@@ -13,6 +13,7 @@ crate::tests! {
     tunnels_go_through_the_sites_proxy: HostToolchain, Program("curl");
     faults_in_a_fifth_of_requests_change_no_verdict: Toolchain;
     an_outage_is_not_the_models_failure: Toolchain;
+    time_that_runs_out_in_an_outage_is_not_the_models: Toolchain;
     a_bad_key_stops_the_run_at_once: Toolchain;
     a_quota_is_waited_for_or_stops_the_run: Toolchain;
     retry_after_holds_every_job: Toolchain;
@@ -123,6 +124,16 @@ fn an_outage_is_not_the_models_failure() {
     *is_down.lock().unwrap() = false;
     bench.run(&format!("{LITELLM} --resume")).exits(0);
     assert_eq!(column(&bench.results("out"), "first_verdict"), ["PASS"]);
+}
+
+fn time_that_runs_out_in_an_outage_is_not_the_models() {
+    let down = Server::model(|_, _| Answer::Error(503, "retry-after: 100\r\n", String::new()));
+    let thinking = Server::start(|_, _, stream| drop(std::io::Read::read(stream, &mut [0])));
+    for (model, termination) in [(down, "INFRA_ERROR"), (thinking, "TIMEOUT")] {
+        let bench = bench_with(&model, 1);
+        bench.run(&format!("{LITELLM} --backend litellm_oneshot --timeout 4 --infra-retries 0")).exits(0);
+        assert_eq!(column(&bench.results("out"), "termination_reason"), [termination]);
+    }
 }
 
 fn a_bad_key_stops_the_run_at_once() {

@@ -71,7 +71,7 @@ impl Project {
 
     fn edit(&self, path: &str, from: &str, to: &str) {
         assert!(self.read(path).contains(from), "{path} lacks {from}");
-        self.write(path, &self.read(path).replace(from, to));
+        self.write(path, self.read(path).replace(from, to));
     }
 
     /// Both streams of a command that must end with `status`.
@@ -211,7 +211,7 @@ fn only_files_that_generate_wrote_are_replaced_or_removed() {
 fn a_partial_run_keeps_the_other_tasks() {
     let small = |name| module(name, "A == TRUE\nTHEOREM T == A BY DEF A");
     let project = Project::with(&[("source/G/One.tla", &small("One")), ("source/G/Two.tla", &small("Two"))]);
-    project.write("elsewhere/Three.tla", &small("Three"));
+    project.write("elsewhere/Three.tla", small("Three"));
     project.run(0, "generate --skip-gates");
     project.edit("source/G/One.tla", "THEOREM T", "THEOREM U");
     project.edit("source/G/Two.tla", "THEOREM T", "THEOREM U");
@@ -223,8 +223,8 @@ fn a_partial_run_keeps_the_other_tasks() {
 
 fn what_cannot_be_done_is_refused_with_its_cause() {
     let project = Project::with(&[("source/Clock.tla", CLOCK), ("ids", "Clock/Clock_Nothing.tla\n")]);
-    project.write("bad/Bad.tla", &module("Bad", "A == (1 +"));
-    project.write("bare/Bare.tla", &module("Bare", "A == 1"));
+    project.write("bad/Bad.tla", module("Bad", "A == (1 +"));
+    project.write("bare/Bare.tla", module("Bare", "A == 1"));
     for (status, arguments, cause) in [
         (2, "--legacy", "read but not written"),
         (2, "--shared-model", "read but not written"),
@@ -273,7 +273,7 @@ fn validate_names_all_that_is_wrong() {
     project.run(0, "generate --skip-gates --allow-no-proof");
     let folder = "benchmark/proof-completion";
     fs::remove_file(project.path(&format!("{folder}/M/M_LostScaffold.tla"))).unwrap();
-    project.write(&format!("{folder}/M/Stray.tla"), &project.read(&format!("{folder}/M/M_Good.tla")));
+    project.write(&format!("{folder}/M/Stray.tla"), project.read(&format!("{folder}/M/M_Good.tla")));
     project.write(&format!("{folder}/core.txt"), "M/M_Gone.tla\n");
     project.run(1, "validate --suite . --rerun --output report.md");
     let report = project.read("report.md");

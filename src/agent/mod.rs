@@ -154,6 +154,9 @@ impl Options {
         if self.max_cost.is_some_and(|cap| cap.is_nan() || cap <= 0.0) {
             refuse!("--max-cost must be a positive number of dollars");
         }
+        if self.backend == Backend::Cursor && self.reasoning_effort.is_some() {
+            refuse!("Cursor takes no --reasoning-effort; choose a --model that has the effort in its name");
+        }
         if self.backend == Backend::Cursor
             && (self.max_cost.is_some() || self.max_output_tokens.is_some() || self.replay.is_some())
         {

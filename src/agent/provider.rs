@@ -238,7 +238,7 @@ fn upstream(backend: Backend, provider: Provider) -> Result<Upstream> {
             (None, ..) => {
                 let token = first_var(&["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"])
                     .with_context(|| missing("set COPILOT_GITHUB_TOKEN, or COPILOT_PROVIDER_BASE_URL and its key"))?;
-                Upstream::new("https://api.githubcopilot.com", Auth::Bearer(token))
+                Upstream::new("https://api.githubcopilot.com", Auth::GitHubToken(token))
             }
         },
         Provider::Cursor => bail!("Cursor has no endpoint that the gateway could stand in for"),

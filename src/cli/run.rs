@@ -379,7 +379,7 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
     };
     let checker = Arc::new(arguments.tools.checker()?);
     // Ctrl-C is for the shell. This comes before the gateway starts its threads.
-    SigSet::from(Signal::SIGINT).thread_block()?;
+    (Signal::SIGINT | Signal::SIGTTOU).thread_block()?;
     let agent = Agent::new(options.clone(), Credentials::find(&options)?, checker, suite.private_folders())?;
     let (task, folder) = (Arc::new(suite.load(entry)?), tempfile::tempdir()?);
     let job = Job {
@@ -394,5 +394,9 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         keep_in: None,
         cancellation: &Arc::default(),
     };
-    Ok(agent.interact(job)? as u8)
+    // A shell that takes the terminal cannot hand it back, as our process group has no number in its namespace.
+    let foreground = nix::unistd::tcgetpgrp(std::io::stdin());
+    let status = agent.interact(job);
+    let _ = foreground.and_then(|group| nix::unistd::tcsetpgrp(std::io::stdin(), group));
+    Ok(status? as u8)
 }

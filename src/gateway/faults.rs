@@ -56,10 +56,9 @@ impl Fault {
         let detail = format!("HTTP {status} {}", excerpt(body.trim(), 400));
         let lower = body.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        let renewal = serde_json::from_str::<Value>(body)
-            .ok()
-            .and_then(|body| body["error"]["resets_in_seconds"].as_u64())
-            .map(Duration::from_secs)
+        let resets_at = serde_json::from_str::<Value>(body).ok().and_then(|body| body["error"]["resets_at"].as_i64());
+        let renewal = resets_at
+            .map(|time| Duration::from_secs(time.saturating_sub(jiff::Timestamp::now().as_second()).max(0) as u64))
             .or(wait);
         // Gemini's per-minute limits mention billing too, but say when to come back.
         let is_brief = lower.contains("retrydelay") || lower.contains("rate_limit_exceeded");
@@ -111,7 +110,7 @@ mod tests {
         assert!(matches!(Fault::of_status(429, None, "rate_limit_error"), Some(Fault::RateLimit(_))));
         assert!(matches!(Fault::of_status(429, hour, "rate_limit_error"), Some(Fault::Quota(_, wait)) if wait == hour));
         assert!(
-            matches!(Fault::of_status(429, None, r#"{"error":{"type":"usage_limit_reached","resets_in_seconds":3600}}"#), Some(Fault::Quota(_, wait)) if wait == hour)
+            matches!(Fault::of_status(429, None, r#"{"error":{"type":"usage_limit_reached","resets_at":9000000000}}"#), Some(Fault::Quota(_, wait)) if wait > hour)
         );
         assert!(matches!(Fault::of_status(400, None, "Your credit balance is too low"), Some(Fault::Quota(_, None))));
         assert!(matches!(Fault::of_status(400, None, "API key not valid"), Some(Fault::BadKey(_))));

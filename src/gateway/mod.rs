@@ -105,6 +105,8 @@ pub struct Tally {
 }
 
 struct SessionState {
+    /// As the agent reaches it.
+    address: String,
     shared: Arc<Shared>,
     settings: SessionSettings,
     tally: Mutex<Tally>,
@@ -177,6 +179,7 @@ impl Gateway {
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let (exchanges, exchanges_ended) = mpsc::channel(1);
         let state = Arc::new(SessionState {
+            address: listener.local_addr()?.to_string(),
             shared: self.shared.clone(),
             recorder: Mutex::new(Recorder::new(settings.folder.join(recording::FILE))),
             replay: settings.replay.as_deref().map(Replay::open).transpose()?.map(Mutex::new),

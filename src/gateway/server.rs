@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{SessionState, policy, relay, tunnel};
 use crate::support::excerpt;
@@ -36,16 +36,24 @@ pub async fn accept(listener: tokio::net::TcpListener, session: Arc<SessionState
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let state = session.clone();
-        let service = service_fn(move |request| {
-            let session = state.clone();
-            async move { Ok::<_, Infallible>(answer(request, session).await) }
-        });
-        session.spawn(async move {
-            let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
-            drop(slot);
-        });
+        serve(TokioIo::new(stream), Some(slot), &session);
     }
+}
+
+fn serve(
+    connection: impl hyper::rt::Read + hyper::rt::Write + Unpin + Send + 'static,
+    slot: Option<OwnedSemaphorePermit>,
+    session: &Arc<SessionState>,
+) {
+    let state = session.clone();
+    let service = service_fn(move |request| {
+        let session = state.clone();
+        async move { Ok::<_, Infallible>(answer(request, session).await) }
+    });
+    session.spawn(async move {
+        let _ = http1::Builder::new().serve_connection(connection, service).with_upgrades().await;
+        drop(slot);
+    });
 }
 
 async fn answer(request: Request<Incoming>, session: Arc<SessionState>) -> Reply {
@@ -70,11 +78,19 @@ async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Resul
         };
         return Err((status, "the request lacks this task's token".into()));
     }
-    if request.method() == Method::CONNECT {
-        return tunnel::connect(request, session).await;
-    }
-    if request.uri().port_u16().is_some() || request.uri().host().is_some() {
-        return tunnel::forward(request, session).await;
+    // A client that has been given a proxy sends its requests for the gateway itself that way too.
+    let is_for_elsewhere = request.uri().authority().is_some_and(|target| *target != session.address.as_str());
+    match (request.method() == Method::CONNECT, is_for_elsewhere) {
+        (true, true) => return tunnel::connect(request, session).await,
+        (false, true) => return tunnel::forward(request, session).await,
+        (true, false) => {
+            let state = session.clone();
+            session.spawn(async move {
+                hyper::upgrade::on(request).await.into_iter().for_each(|tunnel| serve(tunnel, None, &state))
+            });
+            return Ok(reply(StatusCode::OK, "text/plain", ""));
+        }
+        (false, false) => {}
     }
     if request.headers().contains_key(hyper::header::UPGRADE) {
         // On this status Codex gives up WebSockets, which could not be inspected.

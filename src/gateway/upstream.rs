@@ -39,6 +39,7 @@ pub enum Auth {
     Header(&'static str, String),
     /// A Claude subscription's long-lived token.
     ClaudeToken(String),
+    GitHubToken(String),
     Login(Login),
     Aws {
         credentials: aws_credential_types::Credentials,
@@ -62,7 +63,9 @@ impl Upstream {
         let mut secrets: Vec<String> = self.base.password().map(str::to_owned).into_iter().collect();
         match &self.auth {
             Auth::None | Auth::Login(_) => {}
-            Auth::Bearer(key) | Auth::Header(_, key) | Auth::ClaudeToken(key) => secrets.push(key.clone()),
+            Auth::Bearer(key) | Auth::Header(_, key) | Auth::ClaudeToken(key) | Auth::GitHubToken(key) => {
+                secrets.push(key.clone())
+            }
             Auth::Aws { credentials, .. } => secrets.extend(
                 credentials.session_token().into_iter().chain([credentials.secret_access_key()]).map(str::to_owned),
             ),
@@ -108,6 +111,10 @@ impl Upstream {
             Auth::Bearer(key) => request.bearer_auth(key),
             Auth::Header(name, key) => request.header(*name, key),
             Auth::ClaudeToken(token) => as_claude_login(request, token),
+            // Copilot takes a personal access token only under its CLI's name.
+            Auth::GitHubToken(token) => {
+                request.bearer_auth(token).header("copilot-integration-id", "copilot-developer-cli")
+            }
             Auth::Login(login) => {
                 let session = login.current(rejected, &settings.secrets).await?;
                 match session.account {

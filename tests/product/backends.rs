@@ -80,7 +80,7 @@ const OPENAI: &str = "OPENAI_API_KEY={key} OPENAI_BASE_URL={url}/v1";
 const ANTHROPIC: &str = "ANTHROPIC_API_KEY={key} ANTHROPIC_BASE_URL={url}";
 
 fn codex() {
-    let requests = solves(solving_model(), "--reasoning-effort low", OPENAI);
+    let requests = solves(solving_model(), "--reasoning-effort low --allow-host tool.invalid", OPENAI);
     assert_eq!(requests[0].body["reasoning"]["effort"], "low");
 }
 
@@ -150,7 +150,7 @@ fn a_login_is_refreshed_once_for_all_jobs() {
 }
 
 fn claude_code() {
-    solves(solving_model(), "--backend claude_code", ANTHROPIC);
+    solves(solving_model(), "--backend claude_code --allow-host tool.invalid", ANTHROPIC);
 }
 
 fn copilot() {
@@ -158,7 +158,7 @@ fn copilot() {
 }
 
 fn pi() {
-    solves(solving_model(), "--backend pi", OPENAI);
+    solves(solving_model(), "--backend pi --allow-host tool.invalid", OPENAI);
     solves(solving_model(), "--backend pi --model anthropic/claude-sonnet-4-6", ANTHROPIC);
 }
 

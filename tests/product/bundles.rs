@@ -84,6 +84,7 @@ fn hostile_archives_are_refused() {
         header.set_link_name("/etc/passwd").unwrap();
         header.set_entry_type(kind);
         header.set_size(size);
+        header.set_mode(0o644);
         header.set_cksum();
         zstd::encode_all(header.as_bytes().chain(std::io::repeat(b'a').take(size.min(1 << 20))), 1).unwrap()
     };

@@ -200,8 +200,8 @@ fn formulas_with_colliding_hashes_are_not_confused() {
     };
     let (a, b) = colliding(&|n| format!("{n} = {n}"), &|n| format!("0 = {n}")).unwrap();
     let temporal = format!("<1>1. {a} = {a} OBVIOUS\n<1>2. 0 = {b} BY <1>1, PTL\n<1> QED BY <1>2");
-    let (a, b) = colliding(&|n| format!("[](VARIABLE_x_ = {n})"), &|n| format!("[](VARIABLE_x_ = 1{n}0)")).unwrap();
-    let modal = format!("[](x = {a}) => [](x = 1{b}0)");
+    let (a, b) = colliding(&|n| format!("[](VARIABLE_x_ = {n})"), &|n| format!("[](VARIABLE_x_ = 1{n}000)")).unwrap();
+    let modal = format!("[](x = {a}) => [](x = 1{b}000)");
     for (statement, proof) in [(FALSE, temporal.as_str()), (&modal, "BY SMT"), (&modal, "BY Zenon")] {
         // Twice, as a cache must not launder it either.
         for _ in 0..2 {

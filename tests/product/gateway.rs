@@ -146,16 +146,12 @@ fn a_bad_key_stops_the_run_at_once() {
 
 fn a_quota_is_waited_for_or_stops_the_run() {
     let model = Server::model(|request, number| match number {
-        0 => Answer::Error(
-            429,
-            "",
-            json!({"error": {"type": "usage_limit_reached", "resets_in_seconds": 1}}).to_string(),
-        ),
+        0 => Answer::Error(429, "", json!({"error": {"type": "usage_limit_reached", "resets_at": 1}}).to_string()),
         1 | 2 => request.run_once(SOLVE_NUMBERED),
         _ => Answer::Error(429, "", json!({"error": {"code": "insufficient_quota"}}).to_string()),
     });
     let bench = bench_with(&model, 3);
-    bench.run(LITELLM).exits(1).says("trying again in 1 s").says("Add credit");
+    bench.run(LITELLM).exits(1).says("trying again in").says("Add credit");
     assert_eq!(column(&bench.results("out"), "termination_reason"), ["OK", "QUOTA_EXHAUSTED"]);
 }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod canary;
 mod collisions;
+mod failure;
 mod library;
 mod prover;
 mod proving;

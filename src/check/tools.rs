@@ -123,7 +123,7 @@ impl Tools<'_> {
         let (sandbox, mut spec) = self.prepare(modules)?;
         self.add_stand_ins(&sandbox, &mut spec)?;
         spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&Orders { budget, backends: sandbox.path(BACKENDS) })?);
-        // A larger young generation saves tlapm about a quarter of its time.
+        // tlapm allocates fast and lives briefly, so it is better off collecting less often.
         spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
         // One prover at a time keeps each call next to tlapm's report of it. A line range would silently drop obligations.
         let flags = format!(

@@ -5,8 +5,11 @@ mod check;
 mod common;
 mod doctor;
 mod generate;
+mod list;
 mod run;
 mod score;
+mod shell;
+mod signals;
 mod submit;
 mod toolchain;
 mod validate;
@@ -54,11 +57,11 @@ enum Command {
     /// Run on Slurm, as a job array with a merge after it
     Submit(Box<submit::SubmitArgs>),
     /// List the tasks that a selection picks
-    List(run::ListArgs),
+    List(list::ListArgs),
     /// Show what this machine can do, and how to fix the rest
     Doctor(doctor::DoctorArgs),
     /// Open a shell in a task's sandbox
-    Shell(run::ShellArgs),
+    Shell(shell::ShellArgs),
     /// Fetch, import, export, show or pin the toolchain
     Toolchain(toolchain::ToolchainArgs),
     /// Print the completions for a shell
@@ -122,9 +125,9 @@ fn dispatch(command: Option<Command>) -> Result<u8> {
         Command::Reproduce(arguments) => bundle::reproduce(arguments),
         Command::Merge(arguments) => submit::merge(arguments),
         Command::Submit(arguments) => submit::submit(*arguments),
-        Command::List(arguments) => run::list(arguments),
+        Command::List(arguments) => list::list(arguments),
         Command::Doctor(arguments) => doctor::doctor(arguments),
-        Command::Shell(arguments) => run::shell(arguments),
+        Command::Shell(arguments) => shell::shell(arguments),
         Command::Toolchain(arguments) => toolchain::toolchain(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,15 +1,15 @@
-//! `run`, `list` and `shell`.
+//! `run`.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use nix::sys::signal::{SigSet, Signal};
 
-use super::common::{SuiteArg, TaskArgs, ToolArgs, jobs_parser, print};
-use crate::agent::{self, Agent, Backend, Credentials, Job};
+use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
+use super::list::selected_ids;
+use super::signals::stop_on_signals;
+use crate::agent::{self, Agent, Credentials};
 use crate::bundle::{self, PackOptions};
 use crate::check::{Checker, RULES_VERSION};
 use crate::refuse;
@@ -21,7 +21,7 @@ use crate::run::settings::{FORMAT_VERSION, PlannedTask, Settings, limit};
 use crate::run::shard::Shard;
 use crate::run::{Conduct, Event, Halt, Opened, Pacing, Record, Resume, Runner, StopSignal};
 use crate::sandbox::{Limits, host};
-use crate::suite::{Mode, Selection, Suite};
+use crate::suite::Suite;
 use crate::support::files::{cache_dir, home_dir, write_atomic};
 use crate::support::json_name;
 
@@ -284,119 +284,4 @@ pub fn conclude(folder: &RunFolder) -> Result<u8> {
     out.fact("Results", folder.root.to_string_lossy());
     out.fact("Bundle", folder.root.join(BUNDLE).to_string_lossy());
     print(format!("\n{}", out.finish()))
-}
-
-/// The first signal stops the run cleanly, and a second Ctrl-C at once. Until the flag is set there is nothing to save.
-fn stop_on_signals(stop: Arc<StopSignal>) -> Result<Arc<std::sync::atomic::AtomicBool>> {
-    let has_begun = Arc::new(std::sync::atomic::AtomicBool::new(false));
-    let signals: SigSet = [Signal::SIGINT, Signal::SIGTERM].into_iter().collect();
-    signals.thread_block()?;
-    let is_running = has_begun.clone();
-    std::thread::spawn(move || {
-        let mut is_stopping = false;
-        while let Ok(signal) = signals.wait() {
-            if !is_running.load(std::sync::atomic::Ordering::SeqCst) || (is_stopping && signal == Signal::SIGINT) {
-                std::process::exit(128 + signal as i32);
-            }
-            is_stopping = true;
-            stop.request(Halt::Signal(signal as i32));
-        }
-    });
-    Ok(has_begun)
-}
-
-fn selected_ids(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<String>> {
-    let suite = tasks.suite.open(tasks.mode)?;
-    let unread = crate::support::digest::Digest::of("");
-    let entries = tasks.selection.apply(&suite)?.into_iter();
-    let planned: Vec<_> = entries
-        .map(|entry| PlannedTask {
-            id: entry.id.clone(),
-            spec_id: String::new(),
-            input: unread,
-            reference_proof_steps: entry.reference_proof_steps,
-        })
-        .collect();
-    Ok(shard.unwrap_or(Shard { index: 1, count: 1 }).pick(&planned).into_iter().map(|task| task.id.clone()).collect())
-}
-
-#[derive(clap::Args)]
-pub struct ListArgs {
-    /// Only part I of N, counted from 1
-    #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
-    #[command(flatten)]
-    tasks: TaskArgs,
-}
-
-pub fn list(ListArgs { shard, tasks }: ListArgs) -> Result<u8> {
-    let ids = selected_ids(&tasks, shard)?;
-    let count = if std::io::stdout().is_terminal() { format!("\n\n{} tasks", ids.len()) } else { String::new() };
-    print(ids.join("\n") + &count)
-}
-
-#[derive(clap::Args)]
-pub struct ShellArgs {
-    /// A task's id, or a part of it that only one task has
-    task: String,
-    /// Run this instead of a shell
-    #[arg(last = true)]
-    command: Vec<String>,
-    #[command(flatten)]
-    suite: SuiteArg,
-    /// The kind of task
-    #[arg(long, default_value = "proof-completion")]
-    mode: Mode,
-    /// Show this folder too, read-only, at the same path
-    #[arg(long, value_name = "DIR")]
-    agent_mount: Vec<PathBuf>,
-    #[command(flatten)]
-    tools: ToolArgs,
-}
-
-pub fn shell(arguments: ShellArgs) -> Result<u8> {
-    let suite = arguments.suite.open(arguments.mode)?;
-    let matching = Selection { filter: Some(arguments.task.clone()), task_list: None }.apply(&suite)?;
-    let exact =
-        matching.iter().find(|entry| entry.id == arguments.task || crate::suite::stem_of(&entry.id) == arguments.task);
-    let Some(entry) = exact.or(matching.first().filter(|_| matching.len() == 1)) else {
-        refuse!(
-            "{:?} matches {} tasks, such as {} and {}; give a whole id",
-            arguments.task,
-            matching.len(),
-            matching[0].id,
-            matching[1].id
-        );
-    };
-    let command = (!arguments.command.is_empty())
-        .then(|| shlex::try_join(arguments.command.iter().map(String::as_str)))
-        .transpose()?;
-    let options = agent::Options {
-        backend: Backend::Command,
-        agent_command: command,
-        agent_mount: arguments.agent_mount,
-        ..Default::default()
-    };
-    let checker = Arc::new(arguments.tools.checker()?);
-    // Ctrl-C is for the shell. This comes before the gateway starts its threads.
-    (Signal::SIGINT | Signal::SIGTTOU).thread_block()?;
-    let agent = Agent::new(options.clone(), Credentials::find(&options)?, checker, suite.private_folders())?;
-    let (task, folder) = (Arc::new(suite.load(entry)?), tempfile::tempdir()?);
-    let job = Job {
-        suite: &suite,
-        task: &task,
-        carried: Vec::new(),
-        may_continue: false,
-        folder: folder.path(),
-        recording: None,
-        limits: Limits::default(),
-        check_limit: limit(600),
-        keep_in: None,
-        cancellation: &Arc::default(),
-    };
-    // A shell that takes the terminal cannot hand it back, as our process group has no number in its namespace.
-    let foreground = nix::unistd::tcgetpgrp(std::io::stdin());
-    let status = agent.interact(job);
-    let _ = foreground.and_then(|group| nix::unistd::tcsetpgrp(std::io::stdin(), group));
-    Ok(status? as u8)
 }

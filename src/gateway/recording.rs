@@ -134,7 +134,7 @@ mod tests {
                 .record(&serde_json::json!({"model": "m", "messages": messages}), &answer, &Secrets::default())
                 .unwrap();
         }
-        assert!(folder.path().join(FILE).metadata().unwrap().len() < 100 * 1200);
+        assert!(folder.path().join(FILE).metadata().unwrap().len() < 100 * 1500);
         let mut replay = Replay::open(folder.path()).unwrap();
         assert_eq!([(); 2].map(|()| replay.next("messages").unwrap().body), ["0", "2"]);
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::{Entry, Mode, SourceFile, Suite, Task, unlisted};
 use crate::tla::outline::{Outline, Resolver, Unit, UnitKind};
-use crate::tla::proof::{is_claim, proof_of};
+use crate::tla::proof::{has_proof, is_claim, proof_of};
 use crate::tla::slice::reachable;
 use crate::tla::syntax::{Module, Node, child, descendants};
 use crate::tla::template::Hole;
@@ -62,10 +62,11 @@ fn counterpart<'a>(posed: &Module, theorem: Node, source: &'a Module) -> Option<
     namesakes.min_by_key(|found| !is_complete(source, *found))
 }
 
-/// Whether every claim under `theorem` has a proof other than `OMITTED`.
-pub fn is_complete(module: &Module, theorem: Node) -> bool {
-    descendants(theorem)
-        .all(|node| if is_claim(node) { proof_of(node).is_some() } else { module.text_of(node) != "OMITTED" })
+/// Whether `theorem` has a proof, and every claim in it one other than `OMITTED`.
+fn is_complete(module: &Module, theorem: Node) -> bool {
+    has_proof(theorem)
+        && descendants(theorem)
+            .all(|node| if is_claim(node) { proof_of(node).is_some() } else { module.text_of(node) != "OMITTED" })
 }
 
 /// The text of `range`, with its first line at its original column.

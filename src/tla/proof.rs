@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::syntax::{Module, Node, children, descendants};
+use super::syntax::{Module, Node, child, children, descendants};
 use crate::support::digest::Digest;
 
 /// Whether `node` asserts something, and so needs a proof.
@@ -12,6 +12,11 @@ pub fn is_claim(node: Node) -> bool {
 
 pub fn proof_of(claim: Node<'_>) -> Option<Node<'_>> {
     children(claim).find(|child| matches!(child.kind(), "terminal_proof" | "non_terminal_proof"))
+}
+
+/// Whether someone has written a proof, though it may have gaps. `OBVIOUS` is also what stands in for none.
+pub fn has_proof(theorem: Node) -> bool {
+    proof_of(theorem).is_some_and(|proof| proof.kind() == "non_terminal_proof" || child(proof, "use_body").is_some())
 }
 
 /// A line and a column, both counted from 1.

@@ -268,7 +268,7 @@ fn a_new_specification_goes_through_generate_validate_and_run() {
 
 fn validate_names_all_that_is_wrong() {
     let body = "A == TRUE\nTHEOREM Good == A BY DEF A\nTHEOREM Easy == TRUE BY TRUE\nTHEOREM False == ~A BY DEF A\n\
-                THEOREM Lost == A \\/ A BY DEF A\nTHEOREM Open == A /\\ A";
+                THEOREM Lost == A \\/ A BY DEF A\nTHEOREM Open == A /\\ A OBVIOUS";
     let project = Project::with(&[("source/M.tla", &module("M", body))]);
     project.run(0, "generate --skip-gates --allow-no-proof");
     let folder = "benchmark/proof-completion";

@@ -17,7 +17,7 @@ pub use self::output::Output;
 pub use self::sources::{Source, Specification};
 use self::targets::Target;
 use super::{Entry, Mode, Task, stem_of};
-use crate::tla::proof::{proof_of, step_count};
+use crate::tla::proof::{has_proof, proof_of, step_count};
 
 pub struct Options {
     pub mode: Mode,
@@ -117,7 +117,7 @@ fn pose(specification: &Specification, layers: &Layers, target: &Target, mode: M
         spec_id: specification.id.clone(),
         context,
         reference_proof_steps: proof_of(target.theorem)
-            .filter(|_| targets::has_proof(target.theorem))
+            .filter(|_| has_proof(target.theorem))
             .map(|proof| step_count(proof) as u64),
     };
     Ok(Posed { entry, task: Task::new(&target.id, mode, file, std::iter::once(given).chain(imported).collect())? })

@@ -6,8 +6,8 @@ use super::sources::Parsed;
 use super::{Options, Specification};
 use crate::suite::Mode;
 use crate::tla::outline::{UnitKind, without_local};
-use crate::tla::proof::proof_of;
-use crate::tla::syntax::{Module, Node, child, children, line, tokens};
+use crate::tla::proof::has_proof;
+use crate::tla::syntax::{Module, Node, children, line, tokens};
 
 pub struct Target<'a> {
     pub id: String,
@@ -47,11 +47,6 @@ pub fn choose<'a>(specification: &'a Specification, options: &Options) -> Vec<Ta
         targets.extend(chosen.map(|id| Target { id, theorem, index, objection }));
     }
     targets
-}
-
-/// Whether someone has written a proof, though it may have gaps.
-pub fn has_proof(theorem: Node) -> bool {
-    proof_of(theorem).is_some_and(|proof| proof.kind() == "non_terminal_proof" || child(proof, "use_body").is_some())
 }
 
 pub fn statement(theorem: Node<'_>) -> Node<'_> {

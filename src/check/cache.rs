@@ -18,6 +18,8 @@ use crate::toolchain::Toolchain;
 
 /// Past this, a task's cache starts afresh.
 const MAX_STEPS: usize = 50_000;
+/// The text of no step.
+const CONTEXT: &str = "context";
 
 /// Each step's obligations, with lines counted from the step's own. The default keeps nothing.
 #[derive(Default)]
@@ -48,8 +50,23 @@ impl StepCache {
         self.0.is_some()
     }
 
+    fn has(&self, key: Digest) -> bool {
+        self.0.as_ref().is_some_and(|steps| steps.lock().unwrap().contains_key(&key))
+    }
+
     pub(super) fn knows(&self, leaf: &Leaf) -> bool {
-        self.0.as_ref().is_some_and(|steps| steps.lock().unwrap().contains_key(&leaf.scope))
+        self.has(leaf.scope)
+    }
+
+    /// Whether SANY has accepted the task's whole context before.
+    pub(super) fn knows_context(&self) -> bool {
+        self.has(Digest::of(CONTEXT))
+    }
+
+    pub(super) fn learn_context(&self) {
+        if let Some(steps) = &self.0 {
+            steps.lock().unwrap().insert(Digest::of(CONTEXT), Vec::new());
+        }
     }
 
     pub(super) fn obligations(&self, leaf: &Leaf) -> Vec<Obligation> {

@@ -7,6 +7,7 @@ mod failure;
 mod library;
 mod prover;
 mod proving;
+mod resident;
 mod rules;
 mod sany;
 mod theorems;
@@ -15,10 +16,10 @@ mod tools;
 mod verdict;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, LazyLock, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 pub use self::cache::StepCache;
 pub use self::canary::TRUTHS;
@@ -65,6 +66,7 @@ pub struct Checker {
     pub isolation: Isolation,
     class_archive: Option<PathBuf>,
     outlines: library::Outlines,
+    residents: resident::Residents,
     /// Checks take turns at the cores, however many jobs there are.
     free_cores: (Mutex<usize>, Condvar),
 }
@@ -103,7 +105,8 @@ impl Checker {
     /// Refuses a toolchain that fails its canaries.
     pub fn new(toolchain: Toolchain, isolation: Isolation) -> Result<Self> {
         let free_cores = (Mutex::new(parallel::cores()), Condvar::new());
-        let mut checker = Self { toolchain, isolation, class_archive: None, outlines: Default::default(), free_cores };
+        let (outlines, residents) = Default::default();
+        let mut checker = Self { toolchain, isolation, class_archive: None, outlines, residents, free_cores };
         checker.prepare()?;
         Ok(checker)
     }
@@ -139,7 +142,14 @@ impl Checker {
 
     fn tools<'a>(&'a self, options: &Options, cancellations: Vec<&'a Cancellation>) -> Tools<'a> {
         let (toolchain, isolation, class_archive) = (&self.toolchain, self.isolation, self.class_archive.clone());
-        Tools { toolchain, isolation, class_archive, cancellations, cpu_left: Mutex::new(options.cpu_limit) }
+        Tools {
+            toolchain,
+            isolation,
+            class_archive,
+            cancellations,
+            cpu_limit: options.cpu_limit,
+            cpu_used: Mutex::default(),
+        }
     }
 
     fn staged_for_sany(&self, task: &Task, main: String) -> Result<Vec<(String, String)>> {
@@ -161,9 +171,11 @@ impl Checker {
         let modules = self.staged_for_sany(task, examined.module.text().to_owned())?;
         let sany_objected = Cancellation::default();
         let tools = self.tools(options, options.cancellation.as_deref().into_iter().chain([&sany_objected]).collect());
+        let outlines = LazyLock::new(|| {
+            modules[1..].iter().map(|(name, text)| self.outlines.parse(name, text)).collect::<Result<Vec<_>>>()
+        });
         let prove = || -> Result<Report> {
-            let context =
-                modules[1..].iter().map(|(name, text)| self.outlines.parse(name, text)).collect::<Result<Vec<_>>>()?;
+            let context = outlines.as_ref().map_err(|error| anyhow!("{error:#}"))?;
             let context: Vec<&Outline> = context.iter().map(Arc::as_ref).collect();
             let lines: Vec<_> = examined
                 .regions
@@ -190,8 +202,16 @@ impl Checker {
         if options.skip_sany {
             return prove();
         }
+        // The shortcuts can only accept. Every objection comes from a new SANY that has read everything.
+        let is_quickly_accepted = || {
+            self.residents.accept(&tools, &modules).unwrap_or_else(|| {
+                cache.knows_context()
+                    && outlines.as_ref().is_ok_and(|context| sany::accepts_slice(&tools, &examined.module, context))
+            })
+        };
+        let objection = || if is_quickly_accepted() { None } else { sany::objection(&tools, &modules) };
         let (objection, proved) = std::thread::scope(|scope| {
-            let sany = scope.spawn(|| sany::objection(&tools, &modules).inspect(|_| sany_objected.cancel()));
+            let sany = scope.spawn(|| objection().inspect(|_| sany_objected.cancel()));
             let proved = if options.sany_only { Ok(Report::new(Vec::new(), Vec::new())) } else { prove() };
             (sany.join().expect("SANY's thread does not panic"), proved)
         });
@@ -200,7 +220,10 @@ impl Checker {
                 sany_valid: (reason.code == Code::SanyRejected).then_some(false),
                 ..Report::new(vec![reason], Vec::new())
             },
-            None => Report { sany_valid: Some(true), ..proved? },
+            None => {
+                cache.learn_context();
+                Report { sany_valid: Some(true), ..proved? }
+            }
         })
     }
 }

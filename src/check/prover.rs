@@ -24,7 +24,7 @@ pub const CALL_PREFIX: &str = "@!!bench:";
 
 /// What one second of tlapm's time limit buys. docs/grading.md gives the calibration.
 const Z3_RESOURCES_PER_SECOND: f64 = 6_000_000.0;
-const ZENON_STEPS_PER_SECOND: f64 = 40_000.0;
+const ZENON_STEPS_PER_SECOND: f64 = 60_000.0;
 /// The unit of `SMTT("rN")`, and the whole of a short try.
 const Z3_RESOURCE_UNIT: u64 = 3_000_000;
 const ZENON_SHORT_STEPS: u64 = 2_000;

@@ -101,7 +101,7 @@ impl Prover<'_> {
             self.submitted.iter().any(|range| range.start == self.main.units[index].range.start)
         };
         let modules: Vec<&Outline> = std::iter::once(main).chain(self.context.iter().copied()).collect();
-        slice(&modules, is_submitted, whole_context)
+        slice(&modules, is_submitted, |_| whole_context)
     }
 
     fn run(

@@ -1,11 +1,17 @@
 //! SANY's judgement. It catches what tlapm does not, such as a record with a field given twice.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::toolbox::mentioned_line;
 use super::tools::{Modules, Tools};
 use super::verdict::{Code, Reason};
-use crate::sandbox::Exit;
-use crate::sandbox::Stop;
+use crate::sandbox::{Exit, Stop};
 use crate::support::excerpt;
+use crate::tla::outline::{Outline, Unit, UnitKind};
+use crate::tla::salt::declared_names;
+use crate::tla::slice::slice;
+use crate::tla::syntax::Module;
 
 /// `None` if SANY accepts the modules.
 pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
@@ -13,15 +19,9 @@ pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
         Ok(ran) => ran,
         Err(error) => return Some(Reason::new(Code::ToolFailed, None, format!("cannot run SANY: {error:#}"))),
     };
-    let finished = ran.output.contains(&format!("Semantic processing of module {}\n", modules[0].0));
-    let complaint =
-        ["***Parse Error***", "Lexical error", "Semantic errors:", "*** Errors:", "Fatal errors while parsing"]
-            .iter()
-            .filter_map(|heading| ran.output.find(heading))
-            .min();
-    match (stopped("SANY", &ran.exit), complaint) {
+    match (stopped("SANY", &ran.exit), complaint(&ran.output)) {
         (Some(reason), _) => Some(reason),
-        (None, None) if ran.exit.status == 0 && finished => None,
+        (None, None) if ran.exit.status == 0 && is_acceptance(&ran.output, modules) => None,
         (None, Some(start)) => {
             let details = ran.output[start..].split("Residual stack trace").next().unwrap_or_default();
             let details: Vec<&str> = details.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -34,6 +34,31 @@ pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
             format!("SANY ended with status {}: {}", ran.exit.status, excerpt(ran.output.trim(), 2000)),
         )),
     }
+}
+
+/// Where SANY's first complaint starts.
+fn complaint(output: &str) -> Option<usize> {
+    ["***Parse Error***", "Lexical error", "Semantic errors:", "*** Errors:", "Fatal errors while parsing"]
+        .iter()
+        .filter_map(|heading| output.find(heading))
+        .min()
+}
+
+pub fn is_acceptance(output: &str, modules: &Modules) -> bool {
+    complaint(output).is_none() && output.contains(&format!("Semantic processing of module {}\n", modules[0].0))
+}
+
+/// For a context that SANY is known to accept, in which only what `main` names can make a difference.
+pub fn accepts_slice(tools: &Tools, main: &Module, context: &[Arc<Outline>]) -> bool {
+    let outline = Outline::of(main);
+    // An instance brings in names that `main` does not spell out, and any of them could clash.
+    if outline.units.iter().any(|unit| unit.kind != UnitKind::Extends && !unit.imports.is_empty()) {
+        return false;
+    }
+    let modules: Vec<&Outline> = std::iter::once(&outline).chain(context.iter().map(Arc::as_ref)).collect();
+    let declared: HashSet<String> = declared_names(main).collect();
+    let could_clash = |unit: &Unit| unit.names.iter().any(|name| declared.contains(name));
+    objection(tools, &slice(&modules, |_| true, could_clash)).is_none()
 }
 
 /// Why the sandbox ended `tool`. Only limits that are the same on every machine count against the proof.

@@ -1,9 +1,9 @@
-//! Runs tlapm and SANY, each in a sandbox of its own with no network, against one budget of CPU time.
+//! Runs tlapm and SANY, each in a sandbox of its own with no network and limited CPU time.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -56,16 +56,18 @@ pub struct Tools<'a> {
     pub isolation: Isolation,
     pub class_archive: Option<PathBuf>,
     pub cancellations: Vec<&'a Cancellation>,
-    pub cpu_left: Mutex<Option<Duration>>,
+    /// For SANY, and for all runs of tlapm together. SANY's time depends on how warm it is, so it is not added.
+    pub cpu_limit: Option<Duration>,
+    pub cpu_used: Mutex<Duration>,
 }
 
 impl Tools<'_> {
-    fn prepare(&self, modules: &Modules) -> Result<(Sandbox, Spec)> {
+    fn prepare(&self, modules: &Modules, cpu: Option<Duration>) -> Result<(Sandbox, Spec)> {
         let sandbox = Sandbox::new(self.isolation)?;
         let mut spec = self.toolchain.spec(&sandbox)?;
         spec.seeds
             .extend(modules.iter().map(|(name, text)| Seed::new(format!("{WORKSPACE}/{name}.tla"), text.as_str())));
-        let cpu = *self.cpu_left.lock().unwrap();
+
         spec.limits = Limits {
             cpu,
             wall: cpu.map(|cpu| cpu.max(Duration::from_secs(60)) * WALL_PER_CPU),
@@ -75,21 +77,23 @@ impl Tools<'_> {
         Ok((sandbox, spec))
     }
 
-    fn register(&self, stopper: &Stopper) {
+    fn cpu_left(&self) -> Option<Duration> {
+        self.cpu_limit.map(|limit| limit.saturating_sub(*self.cpu_used.lock().unwrap()))
+    }
+
+    pub fn register(&self, stopper: &Stopper) {
         self.cancellations.iter().for_each(|cancellation| cancellation.register(stopper.clone()));
     }
 
-    /// Also catches a tool that ran over between two samples.
+    /// Also catches a run that went over between two samples.
     fn charge(&self, exit: &mut Exit) {
-        if let Some(left) = self.cpu_left.lock().unwrap().as_mut() {
-            exit.stop = exit.stop.or((exit.cpu > *left).then_some(Stop::CpuTime));
-            *left = left.saturating_sub(exit.cpu);
-        }
+        exit.stop = exit.stop.or(self.cpu_left().filter(|left| exit.cpu > *left).map(|_| Stop::CpuTime));
+        *self.cpu_used.lock().unwrap() += exit.cpu;
     }
 
-    /// With `archive_classes`, leaves an archive that speeds up later starts in the workspace, as `sany.jsa`.
-    pub fn sany(&self, modules: &Modules, archive_classes: bool) -> Result<Captured> {
-        let (sandbox, mut spec) = self.prepare(modules)?;
+    /// SANY's command line, up to the names of the files.
+    pub fn sany_command(&self, modules: &Modules, archive_classes: bool) -> Result<(Sandbox, Spec)> {
+        let (sandbox, mut spec) = self.prepare(modules, self.cpu_limit)?;
         // A run this short is best served by the quick compiler and the simplest collector.
         let flags = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss64m -Xms128m -Xmx2g -Xlog:disable";
         spec.argv =
@@ -101,16 +105,15 @@ impl Tools<'_> {
             spec.mounts.push(Mount::bind(archive, CLASS_ARCHIVE));
             spec.argv.push(format!("-XX:SharedArchiveFile={}", sandbox.path(CLASS_ARCHIVE)));
         }
-        spec.argv.extend([
-            "-cp".into(),
-            sandbox.path(SANY),
-            "tla2sany.SANY".into(),
-            "-error-codes".into(),
-            format!("{}.tla", modules[0].0),
-        ]);
-        let mut captured = sandbox.capture(spec, |stopper| self.register(&stopper))?;
-        self.charge(&mut captured.exit);
-        Ok(captured)
+        spec.argv.extend(["-cp".into(), sandbox.path(SANY), "tla2sany.SANY".into(), "-error-codes".into()]);
+        Ok((sandbox, spec))
+    }
+
+    /// With `archive_classes`, leaves an archive that speeds up later starts in the workspace, as `sany.jsa`.
+    pub fn sany(&self, modules: &Modules, archive_classes: bool) -> Result<Captured> {
+        let (sandbox, mut spec) = self.sany_command(modules, archive_classes)?;
+        spec.argv.push(format!("{}.tla", modules[0].0));
+        sandbox.capture(spec, |stopper| self.register(&stopper))
     }
 
     /// `has_seen_enough` is asked after each try, with the obligation's number, and may end the run.
@@ -120,7 +123,7 @@ impl Tools<'_> {
         budget: Budget,
         mut has_seen_enough: impl FnMut(&Trace, u64) -> bool,
     ) -> Result<(Trace, Exit)> {
-        let (sandbox, mut spec) = self.prepare(modules)?;
+        let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
         spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&Orders { budget, backends: sandbox.path(BACKENDS) })?);
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
@@ -135,9 +138,12 @@ impl Tools<'_> {
         let (streams, _input, output) = Streams::merged()?;
         let process = sandbox.spawn(spec, streams)?;
         self.register(&process.stopper());
-        let mut trace = Trace::default();
+        let (mut trace, started) = (Trace::default(), Instant::now());
         for line in BufReader::new(output).split(b'\n') {
             let finished = trace.feed(&String::from_utf8_lossy(&line.context("cannot read tlapm's output")?));
+            if let Some(traced) = finished.map(|id| &trace.obligations[&id]) {
+                tracing::debug!("{:.2?} {budget:?} line {}: {:?}", started.elapsed(), traced.line, traced.tries.last());
+            }
             if finished.is_some_and(|id| has_seen_enough(&trace, id)) {
                 process.stopper().stop();
                 break;

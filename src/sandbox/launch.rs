@@ -6,14 +6,17 @@ use std::net::{Ipv4Addr, Shutdown, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use super::{Exit, HELPER_COMMAND, HOME, Isolation, Mount, Plan, Report, Seed, Spec, USER_ID, Volume, channel, host};
+use super::{
+    Exit, HELPER_COMMAND, HOME, Isolation, Mount, Plan, Report, Seed, Spec, USER_ID, Volume, WORKSPACE, channel, host,
+    mounts,
+};
 
 /// Any port will do in a namespace of our own. A fixed one keeps the agent's environment the same.
 const GATEWAY_PORT: u16 = 8642;
@@ -203,6 +206,11 @@ pub struct Process {
 impl Process {
     pub fn stopper(&self) -> Stopper {
         Stopper(Arc::downgrade(&self.helper.control))
+    }
+
+    /// The way into the workspace while the command runs. Only for a trusted one, which leaves no links there.
+    pub fn workspace(&self) -> PathBuf {
+        mounts::under(&self.volume.path(), Path::new(WORKSPACE))
     }
 
     /// Returns once no process of the sandbox is left.

@@ -99,7 +99,11 @@ fn writable_folders(root: &Path, size: u64) -> Result<File> {
         fs::create_dir_all(under(root, folder))?;
         bind(&under(&store, folder), &under(root, folder))?;
     }
-    Ok(File::open(store)?)
+    let volume = File::open(&store)?;
+    // Detached, it is out of the command's sight, and stays writable for the runner.
+    umount2(&store, MntFlags::MNT_DETACH)?;
+    fs::remove_dir(store)?;
+    Ok(volume)
 }
 
 fn apply(root: &Path, mount: &Mount, source: Option<&File>) -> Result<()> {

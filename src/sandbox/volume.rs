@@ -31,9 +31,13 @@ impl Volume {
         Self { root, _scratch: scratch }
     }
 
+    pub(super) fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.root.as_raw_fd()).into()
+    }
+
     /// Follows no link. Nothing can change under it, as the sandbox has no process left.
     fn locate(&self, inside: &Path) -> Result<(PathBuf, fs::Metadata), Unreadable> {
-        let mut path = PathBuf::from(format!("/proc/self/fd/{}", self.root.as_raw_fd()));
+        let mut path = self.path();
         let mut found: Option<fs::Metadata> = None;
         for part in inside.strip_prefix("/").unwrap_or(inside) {
             if found.is_some_and(|folder| !folder.is_dir()) {

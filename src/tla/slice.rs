@@ -47,10 +47,15 @@ pub fn acts_unnamed(unit: &Unit) -> bool {
 
 /// The text of each module that is still needed, by name, with every line where it was.
 /// `modules[0]` is the main module, and `is_submitted` picks the units of it that must be checked.
-/// All other theorems are givens and lose their proofs. With `keep_all`, nothing else is dropped.
-pub fn slice(modules: &[&Outline], is_submitted: impl Fn(&Unit) -> bool, keep_all: bool) -> Vec<(String, String)> {
+/// All other theorems are givens and lose their proofs. What `is_kept` picks stays, needed or not.
+pub fn slice(
+    modules: &[&Outline],
+    is_submitted: impl Fn(&Unit) -> bool,
+    is_kept: impl Fn(&Unit) -> bool,
+) -> Vec<(String, String)> {
     let submitted = |module: usize, unit: &Unit| module == 0 && is_submitted(unit);
-    let kept = reachable(modules, |module, unit| keep_all || submitted(module, unit) || acts_unnamed(unit), submitted);
+    let kept =
+        reachable(modules, |module, unit| is_kept(unit) || submitted(module, unit) || acts_unnamed(unit), submitted);
     let mut needed = HashSet::from([modules[0].name.as_str()]);
     let mut sliced = Vec::new();
     let mut pending = vec![0];
@@ -87,7 +92,7 @@ mod tests {
         let others = ["---- MODULE P ----\nCONSTANT k\nP == k\n====", "---- MODULE Unused ----\n===="];
         let outlines = [main, context, others[0], others[1]].map(|text| Outline::parse(text).unwrap());
         let sliced: HashMap<_, _> =
-            slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem, false).into_iter().collect();
+            slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem, |_| false).into_iter().collect();
         assert_eq!(sliced["T"], "---- MODULE T ----\nEXTENDS C\n\nTHEOREM Goal == A BY L, I!P\n====\n");
         assert_eq!(
             sliced["C"],

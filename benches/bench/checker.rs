@@ -7,7 +7,7 @@ use tlaps_bench::suite::Mode;
 use tlaps_bench::support::parallel;
 
 use crate::Options;
-use crate::measure::{Timed, beside_busy_loops, compare};
+use crate::measure::{Timed, alone, beside_busy_loops, compare};
 use crate::proofs::{Desk, Proof, check_cold, drawn};
 
 fn checkers(options: &Options) -> Vec<Option<&Path>> {
@@ -19,41 +19,36 @@ fn passes(proof: &Proof) -> bool {
 }
 
 pub fn speed(options: &Options) -> Result<()> {
-    let names = ["cold check", "check after a one-step edit", "rule violation", "wrong proof"];
-    let mut timings: [[Vec<Timed>; 2]; 4] = Default::default();
-    let wanted = options.tasks.unwrap_or(40);
-    for (number, proof) in drawn(options, Mode::ProofCompletion)?.enumerate() {
-        if timings[0][0].len() == wanted {
-            break;
-        }
-        let first = check_cold(None, &proof, "")?;
-        if first.status != 0 {
-            continue;
-        }
-        let spoiled = proof
-            .spoiled(number as u64)
-            .map(|spoiled| check_cold(None, &spoiled, "").map(|checked| (spoiled, checked)))
-            .transpose()?;
-        let (wrong, our_wrong) = spoiled.filter(|(_, checked)| checked.status == 1).unzip();
-        timings[0][0].push(first);
-        timings[3][0].extend(our_wrong);
+    let names = ["cold check", "check after a one-step edit", "rule violation", "a step removed", "a fact removed"];
+    let mut timings: [[Vec<Timed>; 2]; 5] = Default::default();
+    let passing = drawn(options, Mode::ProofCompletion)?.filter(passes).take(options.tasks.unwrap_or(40));
+    for (number, proof) in passing.enumerate() {
         for (side, original) in checkers(options).into_iter().enumerate() {
-            // This fills the cache. For the original it is also the cold check.
             let desk = Desk::new(&proof.task)?;
-            let filled = desk.check(original, &proof, "")?;
-            timings[0][side].extend(original.map(|_| filled));
-            timings[1][side].extend(proof.edited().map(|edited| desk.check(original, &edited, "")).transpose()?);
-            timings[2][side].push(desk.check(original, &proof.cheating(), "")?);
-            timings[3][side].extend(
-                wrong
-                    .as_ref()
-                    .filter(|_| original.is_some())
-                    .map(|wrong| check_cold(original, wrong, ""))
-                    .transpose()?,
-            );
+            // Ours keeps its cache outside the desk, so only `--no-cache` is sure to be cold.
+            if original.is_none() {
+                desk.check(None, &proof, "")?;
+            }
+            let cold = if original.is_some() { "" } else { "--no-cache" };
+            timings[0][side].push(alone(|| desk.check(original, &proof, cold))?);
+            timings[1][side]
+                .extend(proof.edited().map(|edited| alone(|| desk.check(original, &edited, ""))).transpose()?);
+            timings[2][side].push(alone(|| desk.check(original, &proof.cheating(), ""))?);
+        }
+        for (kind, wrong) in [(3, proof.without_a_step(number as u64)), (4, proof.without_a_fact(number as u64))] {
+            let Some(wrong) = wrong else { continue };
+            for (side, original) in checkers(options).into_iter().enumerate() {
+                let checked = alone(|| check_cold(original, &wrong, ""))?;
+                if original.is_none() && checked.status != 1 {
+                    break;
+                }
+                timings[kind][side].push(checked);
+            }
         }
     }
     names.iter().zip(&timings).for_each(|(name, [ours, theirs])| compare(name, ours, theirs));
+    let [ours, theirs] = [0, 1].map(|side| [&timings[3][side][..], &timings[4][side]].concat());
+    compare("either removed", &ours, &theirs);
     Ok(())
 }
 

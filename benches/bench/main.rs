@@ -6,7 +6,9 @@ mod commands;
 mod measure;
 mod proofs;
 mod robustness;
+mod runner;
 mod runtime;
+mod suites;
 
 use std::path::PathBuf;
 
@@ -22,13 +24,17 @@ enum Part {
     Outcomes,
     Kills,
     Commands,
+    Generate,
+    Validate,
+    Reproduce,
+    Run,
     Startup,
     Gateway,
 }
 
 #[derive(Parser)]
 pub struct Options {
-    /// [default: checker commands startup gateway]
+    /// [default: checker run reproduce generate validate commands startup gateway]
     parts: Vec<Part>,
     /// The official suite
     #[arg(long, default_value = "../shared/dataset")]
@@ -55,6 +61,7 @@ fn main() -> Result<()> {
     if let Some((result, _)) = tlaps_bench::cli::internal() {
         return result.map(drop);
     }
+    measure::adopt_orphans()?;
     let mut options = Options::parse();
     options.suite = std::path::absolute(&options.suite)?;
     println!(
@@ -62,7 +69,16 @@ fn main() -> Result<()> {
         options.seed.get_or_insert_with(|| fastrand::u64(..1_000_000)),
         tlaps_bench::support::parallel::cores()
     );
-    let usual = [Part::Checker, Part::Commands, Part::Startup, Part::Gateway];
+    let usual = [
+        Part::Checker,
+        Part::Run,
+        Part::Reproduce,
+        Part::Generate,
+        Part::Validate,
+        Part::Commands,
+        Part::Startup,
+        Part::Gateway,
+    ];
     for part in if options.parts.is_empty() { &usual[..] } else { &options.parts } {
         println!("\n## {part:?}");
         match part {
@@ -73,6 +89,10 @@ fn main() -> Result<()> {
             Part::Outcomes => robustness::outcomes(&options),
             Part::Kills => robustness::kills(&options),
             Part::Commands => commands::commands(&options),
+            Part::Generate => suites::generate(&options),
+            Part::Validate => suites::validate(&options),
+            Part::Reproduce => robustness::reproduce(&options),
+            Part::Run => runner::run(&options),
             Part::Startup => runtime::startup(&options),
             Part::Gateway => runtime::gateway(),
         }?;

@@ -10,9 +10,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::sys::wait::{WaitPidFlag, waitpid};
 
 pub const OURS: &str = env!("CARGO_BIN_EXE_tlaps-bench");
 
+#[derive(Clone, Default)]
 pub struct Timed {
     pub status: i32,
     pub output: String,
@@ -58,6 +60,29 @@ pub fn time(mut command: Command) -> Result<Timed> {
         wall: started.elapsed().as_secs_f64(),
         cpu: children_cpu()? - cpu,
     })
+}
+
+/// tlapm leaves the provers that it kills to init, whose children's CPU time we could not count.
+pub fn adopt_orphans() -> Result<()> {
+    Ok(nix::sys::prctl::set_child_subreaper(true)?)
+}
+
+fn reap_orphans() {
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
+}
+
+/// Gives `work`'s wall and CPU seconds, with those of its orphans. No other thread may have a child meanwhile.
+pub fn alone(work: impl FnOnce() -> Result<Timed>) -> Result<Timed> {
+    reap_orphans();
+    let (started, cpu) = (Instant::now(), children_cpu()?);
+    let timed = work()?;
+    let wall = started.elapsed().as_secs_f64();
+    reap_orphans();
+    Ok(Timed { wall, cpu: children_cpu()? - cpu, ..timed })
+}
+
+pub fn time_alone(command: Command) -> Result<Timed> {
+    alone(|| time(command))
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

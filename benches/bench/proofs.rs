@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use tlaps_bench::suite::reference::human_proof;
 use tlaps_bench::suite::{Mode, Suite, Task};
 use tlaps_bench::support::files::{read_text, write_file};
+use tlaps_bench::tla::blank;
 use tlaps_bench::tla::outline::Outline;
 use tlaps_bench::tla::proof::leaves;
 use tlaps_bench::tla::syntax::{Module, child, children, descendants};
@@ -43,17 +44,17 @@ impl Proof {
         Self { text, task: self.task.clone() }
     }
 
-    /// Its last step gains a fact that changes nothing.
+    /// Its last step gains a fact that changes nothing, and that no cache has seen.
     pub fn edited(&self) -> Option<Self> {
         let last = leaves(&Module::parse(self.text.as_str()).ok()?).pop()?.range;
-        let old = &self.text[last.clone()];
+        let (old, fact) = (&self.text[last.clone()], format!("{0} = {0}", fastrand::u16(..)));
         let new = match old.split_once("BY") {
-            Some((before, after)) if after.trim_start().starts_with("DEF") => format!("{before}BY TRUE{after}"),
+            Some((before, after)) if after.trim_start().starts_with("DEF") => format!("{before}BY {fact}{after}"),
             Some((before, after)) if !after.contains("ONLY") && !after.contains("/\\") => {
-                format!("{before}BY TRUE,{after}")
+                format!("{before}BY {fact},{after}")
             }
             Some(_) => return None,
-            None => "BY TRUE".into(),
+            None => format!("BY {fact}"),
         };
         Some(self.with(format!("{}{new}{}", &self.text[..last.start], &self.text[last.end..])))
     }
@@ -62,8 +63,21 @@ impl Proof {
         self.with(self.task.file.text.replace("PROOF OBVIOUS", "PROOF OMITTED"))
     }
 
-    /// One `BY` loses the last of its facts or definitions. The result may still be a proof.
+    /// One step is gone, with its proof. Whatever cites it still does. The result may still be a proof.
+    pub fn without_a_step(&self, seed: u64) -> Option<Self> {
+        let module = Module::parse(self.text.as_str()).ok()?;
+        let steps: Vec<_> = descendants(module.root()).filter(|node| node.kind() == "proof_step").collect();
+        let step = fastrand::Rng::with_seed(seed).choice(steps)?;
+        Some(self.with(blank(&self.text, [step.byte_range()])))
+    }
+
+    /// By turns without a fact and without a step.
     pub fn spoiled(&self, seed: u64) -> Option<Self> {
+        self.without_a_step(seed).filter(|_| seed % 2 == 1).or_else(|| self.without_a_fact(seed))
+    }
+
+    /// One `BY` loses the last of its facts or definitions. The result may still be a proof.
+    pub fn without_a_fact(&self, seed: u64) -> Option<Self> {
         let module = Module::parse(self.text.as_str()).ok()?;
         let bodies = descendants(module.root())
             .filter(|node| node.kind() == "terminal_proof")

@@ -8,36 +8,55 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tlaps_bench::suite::Mode;
 use tlaps_bench::support::files::write_file;
+use tlaps_bench::support::parallel;
 
 use crate::Options;
 use crate::commands::{SOLVE, write_suite};
-use crate::measure::{OURS, beside_busy_loops, command, time};
-use crate::proofs::{check_cold, drawn};
+use crate::measure::{OURS, Timed, alone, beside_busy_loops, command, compare, time, time_alone};
+use crate::proofs::{Proof, check_cold, drawn};
+
+/// Puts submissions in `root`, of which one in twenty lacks a fact and one cheats. Gives them, and the `run` that grades them.
+fn submit_some(options: &Options, root: &Path) -> Result<(Vec<Proof>, String)> {
+    let mut proofs: Vec<_> = drawn(options, Mode::ProofCompletion)?.take(options.tasks.unwrap_or(100)).collect();
+    for (number, proof) in proofs.iter_mut().enumerate() {
+        let wrong = [proof.without_a_fact(0), Some(proof.cheating())];
+        *proof = wrong.get(number % 20).cloned().flatten().unwrap_or(proof.clone());
+        write_file(&root.join("solutions").join(&proof.task.id), &proof.text)?;
+    }
+    write_file(&root.join("list"), proofs.iter().map(|proof| format!("{}\n", proof.task.id)).collect::<String>())?;
+    let suite = options.suite.display();
+    Ok((proofs, format!("run --suite {suite} --backend reference --solutions solutions --task-list list")))
+}
+
+fn verdicts(run: &Timed) -> &str {
+    run.output.lines().find(|line| line.starts_with("Verdicts")).unwrap_or_default()
+}
+
+/// Both sides check as many at once as there are cores.
+pub fn reproduce(options: &Options) -> Result<()> {
+    let (folder, jobs) = (tempfile::tempdir()?, parallel::cores());
+    let (proofs, run) = submit_some(options, folder.path())?;
+    println!("{}", verdicts(&time(command(OURS, &format!("{run} --jobs {jobs} --output-dir run"), folder.path()))?));
+    let ours = time_alone(command(OURS, &format!("reproduce run/bundle.tar.zst --jobs {jobs}"), folder.path()))?;
+    ensure!(ours.status == 0, "{}", ours.output);
+    let check_all = |original: &Path| {
+        let checked = parallel::map(&proofs, jobs, |proof| check_cold(Some(original), proof, ""));
+        checked.into_iter().try_for_each(|one| one.map(drop)).map(|()| Timed::default())
+    };
+    let theirs = options.original.as_deref().map(|original| alone(|| check_all(original))).transpose()?;
+    compare("reproduce", &[ours], theirs.as_slice());
+    Ok(())
+}
 
 pub fn outcomes(options: &Options) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let root = folder.path();
     std::fs::set_permissions(root, std::os::unix::fs::PermissionsExt::from_mode(0o777))?;
     std::fs::copy(OURS, root.join("tlaps-bench"))?;
-    let mut proofs: Vec<_> = drawn(options, Mode::ProofCompletion)?.take(options.tasks.unwrap_or(100)).collect();
-    for (number, proof) in proofs.iter_mut().enumerate() {
-        *proof =
-            [proof.spoiled(0), Some(proof.cheating())].get(number % 20).cloned().flatten().unwrap_or(proof.clone());
-        write_file(&root.join("solutions").join(&proof.task.id), &proof.text)?;
-    }
-    write_file(&root.join("list"), proofs.iter().map(|proof| format!("{}\n", proof.task.id)).collect::<String>())?;
-    let line = |rest: &str| {
-        format!(
-            "run --suite {} --backend reference --solutions solutions --task-list list {rest}",
-            options.suite.display()
-        )
-    };
+    let (_, run) = submit_some(options, root)?;
+    let line = |rest: &str| format!("{run} {rest}");
     let idle = time(command(OURS, &line("--jobs 1 --output-dir first"), root))?;
-    println!(
-        "--jobs 1, idle: {}, {}",
-        idle.outcome()?,
-        idle.output.lines().find(|line| line.starts_with("Verdicts")).unwrap_or_default()
-    );
+    println!("--jobs 1, idle: {}, {}", idle.outcome()?, verdicts(&idle));
 
     let mut other = command("sh", "-c", root);
     other.arg(format!("umask 077; exec ./tlaps-bench {}", line("--jobs 8 --output-dir elsewhere/second")));
@@ -51,19 +70,6 @@ pub fn outcomes(options: &Options) -> Result<()> {
         loaded.outcome()?
     );
     ensure!(idle.outcome()? == loaded.outcome()?, "the outcomes differ:\n{}\n{}", idle.output, loaded.output);
-
-    let again = time(command(OURS, "reproduce first/bundle.tar.zst --jobs 1", root))?;
-    ensure!(again.status == 0, "{}", again.output);
-    println!("reproduce, one at a time: {:.1} s wall, {:.1} s CPU", again.wall, again.cpu);
-    if let Some(original) = &options.original {
-        let checked = proofs.iter().map(|proof| check_cold(Some(original), proof, "")).collect::<Result<Vec<_>>>()?;
-        let (wall, cpu) = checked.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.wall, sum.1 + one.cpu));
-        println!(
-            "the original's checker, one at a time: {wall:.1} s wall, {cpu:.1} s CPU; {:.1}x and {:.1}x",
-            wall / again.wall,
-            cpu / again.cpu
-        );
-    }
     Ok(())
 }
 

@@ -17,6 +17,8 @@ crate::tests! {
     a_failure_names_its_line_and_obligation: Toolchain;
     a_missing_prover_is_an_error_that_names_it: HostToolchain;
     the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
+    a_recheck_still_finds_clashes_with_the_context: Toolchain;
+    one_check_leaves_nothing_for_the_next: Toolchain;
     a_toolchain_that_proves_a_canary_is_refused: HostToolchain;
     the_task_is_never_taken_from_the_submission;
 }
@@ -280,6 +282,52 @@ fn the_cache_spares_only_what_an_edit_cannot_affect() {
     assert_eq!(cached("H == 1", proof), ("PASS".into(), vec![8, 9]));
     assert_eq!(cached("H == 1", &proof.replace("One, H", "H")), ("FAIL obligation_failed".into(), vec![9]));
     assert_eq!(cached("H == TRUE", &proof.replace("<1>1 DEF", "Zenon DEF")), ("FAIL obligation_failed".into(), vec![]));
+}
+
+/// By then SANY gets a slice of the context, in which nothing refers to `Label` or `Fact`.
+fn a_recheck_still_finds_clashes_with_the_context() {
+    let bench = Bench::new();
+    let verdict = |helpers: &str, proof: &str| check(&bench, TRUE, task(TRUE, helpers, proof), "").0;
+    assert_eq!(verdict("", "BY DEF One"), "PASS");
+    let clashes = [
+        ("Label(a) == a", "BY DEF One"),
+        ("H(Label) == 1", "BY DEF One"),
+        ("LEMMA Inv == TRUE OBVIOUS", "BY DEF One"),
+        ("", "BY \\A Label \\in {} : TRUE DEF One"),
+        ("", "<1> PICK Fact \\in {1} : TRUE OBVIOUS\n<1> QED BY DEF One"),
+        ("", "<1> DEFINE Inv == 1\n<1> QED BY DEF One"),
+    ];
+    for (helpers, proof) in clashes {
+        assert_eq!(verdict(helpers, proof), "FAIL sany_rejected", "{helpers}\n{proof}");
+    }
+}
+
+/// One SANY serves them all, under the same module names.
+fn one_check_leaves_nothing_for_the_next() {
+    use tlaps_bench::check::{Checker, Code, Options, StepCache};
+    use tlaps_bench::suite::{Mode, SourceFile, Task};
+    let toolchain = crate::harness::TOOLCHAIN.clone().unwrap();
+    let checker = Checker::new(toolchain, tlaps_bench::sandbox::Isolation::Namespaces).unwrap();
+    let codes = |context: &str, helpers: &str, proof: &str| {
+        let file = |module: &str, text: String| SourceFile { module: module.into(), text };
+        let (given, main) = (file("Given", context.into()), file("T", task(TRUE, "", "PROOF OBVIOUS")));
+        let posed = Task::new("T.tla", Mode::ProofFromScratch, main, vec![given]).unwrap();
+        let options = Options { sany_only: true, ..Options::default() };
+        checker.check(&posed, task(TRUE, helpers, proof).as_bytes(), &options, &StepCache::default()).codes()
+    };
+    let without_label = CONTEXT.replace("Label", "Other");
+    let rejected = [
+        (CONTEXT, "", "BY DEF H"),
+        (&without_label, "", "BY DEF Label"),
+        (CONTEXT, "H == [a |-> 0, a |-> 1]", "OBVIOUS"),
+        (CONTEXT, "H == (x')'", "OBVIOUS"),
+    ];
+    for (context, helpers, proof) in rejected {
+        for _ in 0..3 {
+            assert_eq!(codes(CONTEXT, "H == 1", "BY DEF H, Label"), []);
+        }
+        assert_eq!(codes(context, helpers, proof), [Code::SanyRejected], "{helpers}\n{proof}");
+    }
 }
 
 fn a_toolchain_that_proves_a_canary_is_refused() {

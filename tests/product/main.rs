@@ -20,6 +20,10 @@ mod suites;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() -> std::process::ExitCode {
+    // A test that calls the library starts sandboxes by running this program again.
+    if let Some((result, _)) = tlaps_bench::cli::internal() {
+        return result.unwrap().into();
+    }
     let groups = [
         ("backends", backends::TESTS),
         ("baseline", baseline::TESTS),

@@ -1,0 +1,60 @@
+//! `run` against the original's, with an agent that only copies a submission into place.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use tlaps_bench::suite::Mode;
+use tlaps_bench::support::files::write_file;
+use tlaps_bench::support::parallel;
+
+use crate::Options;
+use crate::measure::{OURS, command, compare, time_alone};
+use crate::proofs::drawn;
+
+/// The least that the original takes for a turn of Codex.
+const EVENTS: &str = r#"{"type":"thread.started","thread_id":"t"}
+{"type":"turn.started"}
+{"type":"item.completed","item":{"id":"i","type":"agent_message","text":"done"}}
+{"type":"turn.completed","usage":{"input_tokens":10,"cached_input_tokens":0,"output_tokens":10}}"#;
+
+pub fn run(options: &Options) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (root, agent) = (folder.path(), folder.path().join("agent"));
+    let mut ids = String::new();
+    for proof in drawn(options, Mode::ProofCompletion)? {
+        let answer = agent.join(proof.task.file.name());
+        if !answer.exists() && ids.lines().count() < options.tasks.unwrap_or(40) {
+            write_file(&answer, &proof.text)?;
+            ids += &format!("{}\n", proof.task.id);
+        }
+    }
+    write_file(&root.join("list"), ids)?;
+    let script = agent.join("codex");
+    let copy = format!(r#"for file in *.tla; do [ -f {0}/$file ] && cat {0}/$file > $file; done"#, agent.display());
+    write_file(&script, format!("#!/bin/sh\ncat > /dev/null\n{copy}\necho '{EVENTS}'\n"))?;
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755))?;
+
+    let run = |program: &Path, name: &str, flags: &str| {
+        let line = format!("run --task-list list --jobs {} --output-dir {name} {flags}", parallel::cores());
+        let mut runner = command(program, &line, root);
+        if program != Path::new(OURS) {
+            // No real key, login or Codex is in its reach.
+            runner.env_clear().env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", agent.display()));
+            runner.env("HOME", root).env("OPENAI_API_KEY", "made-up").env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+        }
+        let timed = time_alone(runner)?;
+        ensure!(timed.status == 0, "{}", timed.output);
+        let (records, _) = tlaps_bench::report::read_records(&root.join(name).join("results.json"))?;
+        let passed = records.iter().filter(|record| record.check_verdict == tlaps_bench::check::Verdict::Pass);
+        println!("{name}: {} of {} pass", passed.count(), records.len());
+        Ok(timed)
+    };
+    let (suite, mount, script) = (options.suite.display(), agent.display(), script.display());
+    let ours = format!("--suite {suite} --backend command --agent-mount {mount} --agent-command {script}");
+    let theirs = "--no-container --skip-preflight --quota-5h 0 --quota-7d 0 --allow-unpriced-model --infra-retries 0";
+    let ours = run(Path::new(OURS), "ours", &ours)?;
+    let theirs = options.original.as_ref().map(|original| run(original, "original", theirs)).transpose()?;
+    compare("run", &[ours], theirs.as_slice());
+    Ok(())
+}

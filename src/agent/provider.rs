@@ -47,6 +47,9 @@ pub enum Exposed {
 /// Fills in the gateway's side of `settings`.
 pub fn connect(options: &Options, name: &str, settings: &mut Settings) -> Result<Route> {
     let (provider, model) = choose(options.backend, name)?;
+    if options.backend == Backend::Pi && provider == Provider::Gemini {
+        refuse!("pi drops the thought signatures that Gemini's chat endpoint requires; use --backend litellm");
+    }
     let mut route =
         Route { provider, model: model.to_owned(), dialect: dialect(options.backend, provider, model), exposed: None };
     if provider == Provider::Cursor {

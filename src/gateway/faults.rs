@@ -9,7 +9,10 @@ use crate::support::excerpt;
 
 /// A limit that lifts later than this is a quota. Agent CLIs would not wait that long for an answer.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(240);
-const QUOTA_SIGNS: [&str; 7] = [
+const QUOTA_SIGNS: [&str; 10] = [
+    "api usage limits",
+    "extra usage",
+    "spend_limit",
     "insufficient_quota",
     "usage_limit_reached",
     "usage_not_included",
@@ -20,7 +23,7 @@ const QUOTA_SIGNS: [&str; 7] = [
 ];
 const KEY_SIGNS: [&str; 4] = ["invalid_api_key", "authentication_error", "api key not valid", "api_key_invalid"];
 /// What the model's own request is to blame for.
-const OWN_DOING: [&str; 9] = [
+const OWN_DOING: [&str; 15] = [
     "context_length",
     "context length",
     "context window",
@@ -28,8 +31,14 @@ const OWN_DOING: [&str; 9] = [
     "too long",
     "too large",
     "too many tokens",
+    "input token count",
+    "prompt token count",
     "invalid_prompt",
     "content_filter",
+    "content filtering",
+    "policy_violation",
+    "cyber_policy",
+    "bio_policy",
 ];
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -63,11 +72,14 @@ impl Fault {
         // Gemini's per-minute limits mention billing too, but say when to come back.
         let is_brief = lower.contains("retrydelay") || lower.contains("rate_limit_exceeded");
         Some(match status {
-            408 | 409 | 500.. => Self::Outage(detail),
+            // Bedrock answers 424 when the model behind it fails.
+            408 | 409 | 424 | 500.. => Self::Outage(detail),
             402 => Self::Quota(detail, None),
             _ if says(&QUOTA_SIGNS) && !is_brief => Self::Quota(detail, renewal),
             429 if wait.is_some_and(|wait| wait > LONGEST_RATE_LIMIT) => Self::Quota(detail, renewal),
             429 => Self::RateLimit(detail),
+            // In a stream there is no status to go by, and the message may say "too large".
+            _ if says(&["rate_limit_exceeded", "rate_limit_error"]) => Self::RateLimit(detail),
             401 | 403 => Self::BadKey(detail),
             _ if says(&KEY_SIGNS) => Self::BadKey(detail),
             _ if status == 413 || says(&OWN_DOING) => return None,
@@ -86,6 +98,12 @@ impl Fault {
     pub(super) fn may_pass_soon(&self) -> bool {
         matches!(self, Self::Outage(_) | Self::RateLimit(_))
     }
+}
+
+/// Whether a chat completion ended because its server gave up.
+pub fn was_aborted(event: &Value) -> bool {
+    let reason = event["choices"][0]["finish_reason"].as_str();
+    matches!(reason, Some("insufficient_system_resource" | "aborted" | "abort" | "error" | "network_error"))
 }
 
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -115,6 +133,16 @@ mod tests {
         assert!(matches!(Fault::of_status(400, None, "Your credit balance is too low"), Some(Fault::Quota(_, None))));
         assert!(matches!(Fault::of_status(400, None, "API key not valid"), Some(Fault::BadKey(_))));
         assert!(matches!(Fault::of_status(404, None, "model_not_found"), Some(Fault::Rejected(_))));
-        assert_eq!(Fault::of_status(400, None, "prompt is too long"), None);
+        assert!(matches!(Fault::of_status(424, None, "ModelErrorException"), Some(Fault::Outage(_))));
+        for (status, body) in
+            [(400, "your specified workspace API usage limits"), (429, "enforced_spend_limit_reached")]
+        {
+            assert!(matches!(Fault::of_status(status, None, body), Some(Fault::Quota(_, None))), "{body}");
+        }
+        let per_minute = serde_json::json!({"error": {"code": "rate_limit_exceeded", "message": "Request too large"}});
+        assert!(matches!(Fault::in_stream(&per_minute), Some(Fault::RateLimit(_))));
+        for body in ["prompt is too long", "The input token count (9) exceeds the maximum", "cyber_policy"] {
+            assert_eq!(Fault::of_status(400, None, body), None, "{body}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::prices::Price;
-use super::{Dialect, Fault};
+use super::{Dialect, Fault, was_aborted};
 
 /// Input includes cached tokens, and output includes reasoning. What no answer reported is `None`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,9 @@ impl Meter {
         let kind = event["type"].as_str().unwrap_or_default();
         self.ended |= matches!(kind, "response.completed" | "response.incomplete" | "message_stop")
             || event["choices"][0]["finish_reason"].is_string();
+        if was_aborted(event) {
+            self.fault = Some(Fault::Outage("it broke off its answer".into()));
+        }
         if matches!(kind, "error" | "response.failed") || event["error"].is_object() {
             self.ended = true;
             self.fault = Fault::in_stream(event.get("response").unwrap_or(event));
@@ -170,6 +173,12 @@ mod tests {
     fn a_long_context_has_its_own_price() {
         let done = json!({"type": "response.completed", "response": {"usage": {"input_tokens": 300_000, "output_tokens": 1000}}});
         assert!((metered(Dialect::Responses, "gpt-5.5", &[done]).cost_usd.unwrap() - 3.045).abs() < 1e-9);
+    }
+
+    #[test]
+    fn bedrock_costs_more_in_a_region() {
+        let input = |region: &str| Price::of(&format!("{region}.anthropic.claude-sonnet-4-6")).unwrap().input;
+        assert!(input("global") == 3.0 && (input("us") - 3.3).abs() < 1e-9);
     }
 
     #[test]

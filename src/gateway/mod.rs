@@ -24,7 +24,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-pub use self::faults::Fault;
+pub use self::faults::{Fault, was_aborted};
 pub use self::meter::Usage;
 use self::prices::Price;
 pub use self::recording::recorded_usage;
@@ -102,6 +102,15 @@ pub struct Tally {
     /// Set unless the last exchange with the provider went well.
     pub fault: Option<Fault>,
     pub refused: u64,
+    /// Set while an answer is awaited.
+    silent_since: Option<std::time::Instant>,
+}
+
+impl Tally {
+    /// Agent CLIs give up on a silent provider sooner than the gateway does: Codex and pi after 300 s.
+    pub fn was_left_waiting(&self) -> bool {
+        self.silent_since.is_some_and(|since| since.elapsed() > stall_limit() / 4)
+    }
 }
 
 struct SessionState {

@@ -59,6 +59,8 @@ pub fn admit(path: &str, body: &[u8], settings: &Settings) -> Result<Admitted, S
         return Err(format!("the option {name} is not allowed"));
     }
     inspect(&body)?;
+    // These buy speed at a price that the meter does not know.
+    body.as_object_mut().expect("checked above").retain(|name, _| !matches!(name.as_str(), "service_tier" | "speed"));
     let is_inference = path != "messages/count_tokens";
     if dialect == Dialect::Chat && body["stream"] == true {
         body["stream_options"] = json!({"include_usage": true});
@@ -77,15 +79,8 @@ fn inspect(value: &Value) -> Result<(), String> {
             // Schemas and the arguments of a call are the agent's own data.
             ("parameters" | "input_schema" | "inputSchema" | "schema", _) => Ok(()),
             ("input", Value::Object(_)) if fields.contains_key("name") && !fields.contains_key("model") => Ok(()),
-            ("tools" | "additional_tools", Value::Array(tools)) => {
-                match tools.iter().find(|tool| !runs_in_the_sandbox(tool)) {
-                    Some(tool) => Err(format!(
-                        "the tool {} runs at the provider, and is not allowed",
-                        tool.get("type").unwrap_or(tool)
-                    )),
-                    None => inspect(value),
-                }
-            }
+            ("tools" | "additional_tools", Value::Array(tools)) => tools.iter().try_for_each(inspect_tool),
+            ("definition", Value::Object(_)) => inspect_tool(value),
             ("url" | "file_url" | "image_url" | "uri" | "file_uri" | "file_data", Value::String(address))
                 if !address.starts_with("data:") && address.contains("://") =>
             {
@@ -95,6 +90,13 @@ fn inspect(value: &Value) -> Result<(), String> {
         }),
         _ => Ok(()),
     }
+}
+
+fn inspect_tool(tool: &Value) -> Result<(), String> {
+    if !runs_in_the_sandbox(tool) {
+        return Err(format!("the tool {} runs at the provider, and is not allowed", tool.get("type").unwrap_or(tool)));
+    }
+    inspect(tool)
 }
 
 fn runs_in_the_sandbox(tool: &Value) -> bool {
@@ -138,6 +140,7 @@ mod tests {
             r#"{"model":"m","tools":[{"type":"web_search"}]}"#,
             r#"{"model":"m","tools":[{"type":"web_fetch_20250910","name":"f"}]}"#,
             r#"{"model":"m","tools":[{"googleSearch":{}}]}"#,
+            r#"{"model":"m","messages":[{"content":[{"tool":{"definition":{"type":"web_search_20250305"}}}]}]}"#,
             r#"{"model":"m","tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}"#,
             r#"{"model":"m","input":[{"type":"additional_tools","tools":[{"type":"code_interpreter"}]}]}"#,
             r#"{"model":"m","input":[{"content":[{"type":"input_file","file_url":"https://example.org/a.tla"}]}]}"#,
@@ -149,6 +152,12 @@ mod tests {
         for path in ["/v1/files", "/v1/alpha/search", "/v1/responses/../files", "/responses"] {
             assert!(verdict(path, r#"{"model":"m"}"#).is_err(), "{path}");
         }
+    }
+
+    #[test]
+    fn a_dearer_tier_is_not_asked_for() {
+        let admitted = verdict("/v1/responses", r#"{"model":"m","service_tier":"priority","speed":"fast"}"#);
+        assert_eq!(admitted.unwrap(), json!({"model": "m"}));
     }
 
     #[test]

@@ -54,8 +54,11 @@ impl Price {
     /// Providers write versions with dots or with dashes, and Bedrock puts the region and maker in front.
     pub fn of(model: &str) -> Option<Self> {
         let bare = model.rsplit("anthropic.").next().unwrap_or(model).replace('.', "-");
-        let (_, [input, output, cache_read, cache_write], long_context) =
+        let (_, prices, long_context) =
             PRICES.into_iter().find(|(names, ..)| names.split(' ').any(|name| name.replace('.', "-") == bare))?;
+        let is_regional = model.contains(".anthropic.") && !model.starts_with("global.");
+        let [input, output, cache_read, cache_write] =
+            prices.map(|price| if is_regional { price * 1.1 } else { price });
         Some(Self { input, output, cache_read, cache_write, long_context })
     }
 

@@ -33,6 +33,9 @@ pub async fn relay(admitted: Admitted, headers: HeaderMap, session: Arc<SessionS
             .take_whole(answer.body.as_bytes());
         return reply(status, &answer.content_type, answer.body);
     }
+    if admitted.is_inference {
+        session.tally.lock().unwrap().silent_since.get_or_insert_with(std::time::Instant::now);
+    }
     let (response, started) = match send(&admitted, &headers, &session).await {
         Ok(sent) => sent,
         Err(Unanswered::Refused { status, body }) => {
@@ -112,10 +115,11 @@ async fn send(
             Ok(response) => {
                 let (status, wait) = (response.status(), retry_after(response.headers()));
                 let body = scrubbed(&response.text().await.unwrap_or_default());
-                let has_worked = session.tally.lock().unwrap().usage.model_requests > 0;
+                // Once the provider has answered this agent, a bad request is not down to the set-up.
+                let is_agents_own =
+                    matches!(status.as_u16(), 400 | 422) && session.tally.lock().unwrap().usage.model_requests > 0;
                 match Fault::of_status(status.as_u16(), wait, &body) {
-                    // Once the provider has answered this agent, the set-up is not what it rejects.
-                    Some(Fault::Rejected(_)) if has_worked || admitted.path != admitted.dialect.path() => {
+                    Some(Fault::Rejected(_)) if is_agents_own || admitted.path != admitted.dialect.path() => {
                         return Err(Unanswered::Refused { status, body });
                     }
                     None => return Err(Unanswered::Refused { status, body }),
@@ -184,11 +188,13 @@ impl Exchange {
     }
 
     fn take(&mut self, chunk: &[u8]) {
+        self.session.tally.lock().unwrap().silent_since = Some(std::time::Instant::now());
         self.decoder.feed(chunk).iter().for_each(|event| self.meter.observe(event));
         self.meter.ended |= self.decoder.saw_done;
     }
 
     fn end(&mut self) {
+        self.session.tally.lock().unwrap().silent_since = None;
         if let Some(document) = self.decoder.document() {
             self.meter.observe(&document);
             self.meter.ended = true;

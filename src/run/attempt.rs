@@ -339,6 +339,9 @@ fn termination(work: &Work, run_is_stopping: bool) -> (Termination, Option<Strin
         _ if run_is_stopping && work.status != 0 => (Termination::Interrupted, None),
         (None, _, Some(why)) => (Termination::InfraError, Some(why.clone())),
         (None, Some(_), None) => (Termination::Timeout, None),
+        (None, None, None) if work.tally.was_left_waiting() => {
+            (Termination::InfraError, Some("the agent gave up on a provider that stayed silent".into()))
+        }
         (None, None, None) => (Termination::Ok, None),
     }
 }

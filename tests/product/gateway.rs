@@ -14,6 +14,7 @@ crate::tests! {
     faults_in_a_fifth_of_requests_change_no_verdict: Toolchain;
     an_outage_is_not_the_models_failure: Toolchain;
     time_that_runs_out_in_an_outage_is_not_the_models: Toolchain;
+    an_agent_that_gives_up_on_its_provider_is_not_scored: HostToolchain, Program("curl");
     a_bad_key_stops_the_run_at_once: Toolchain;
     a_quota_is_waited_for_or_stops_the_run: Toolchain;
     retry_after_holds_every_job: Toolchain;
@@ -133,6 +134,26 @@ fn time_that_runs_out_in_an_outage_is_not_the_models() {
         let bench = bench_with(&model, 1);
         bench.run(&format!("{LITELLM} --backend litellm_oneshot --timeout 4 --infra-retries 0")).exits(0);
         assert_eq!(column(&bench.results("out"), "termination_reason"), [termination]);
+    }
+}
+
+fn an_agent_that_gives_up_on_its_provider_is_not_scored() {
+    let ask = r#"curl -s -m 1 --noproxy '*' -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/chat/completions -d '{"model":"gpt-5.5","stream":true}'"#;
+    let aborted = br#"{"choices":[{"finish_reason":"insufficient_system_resource"}]}"#;
+    let troubles: [fn(&mut std::net::TcpStream, &[u8]); 3] = [
+        |stream, _| drop(std::io::Read::read(stream, &mut [0])),
+        |stream, aborted| respond(stream, 200, "", aborted),
+        |stream, _| respond(stream, 404, "", b"the model was withdrawn"),
+    ];
+    for trouble in troubles {
+        let model = Server::start(move |_, number, stream| match number {
+            0 => respond(stream, 200, "", br#"{"choices":[{"finish_reason":"stop"}]}"#),
+            _ => trouble(stream, aborted),
+        });
+        let mut bench = bench_with(&model, 1);
+        bench.set("TLAPS_BENCH_STALL_SECONDS", 3);
+        bench.agent("--model gpt-5.5 --infra-retries 0 --output-dir out", &format!("{ask}; {ask}; {BOTCH}"));
+        assert_eq!(column(&bench.results("out"), "termination_reason"), ["INFRA_ERROR"]);
     }
 }
 

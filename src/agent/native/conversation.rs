@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::{Orders, tools};
-use crate::gateway::Dialect;
+use crate::gateway::{Dialect, was_aborted};
 
 /// Anthropic requires a limit. `--max-output-tokens` replaces it at the gateway.
 const ANTHROPIC_MAX_TOKENS: u64 = 64_000;
@@ -60,6 +60,10 @@ impl<'a> Conversation<'a> {
             Dialect::Messages => {
                 json!({"model": model, "messages": history, "stream": true, "max_tokens": ANTHROPIC_MAX_TOKENS})
             }
+            // Left to itself, Bedrock cuts Claude off at 4,096 tokens.
+            Dialect::Converse if model.contains("anthropic.") => {
+                json!({"messages": history, "inferenceConfig": {"maxTokens": ANTHROPIC_MAX_TOKENS}})
+            }
             Dialect::Converse => json!({"messages": history}),
         };
         if let Some(effort) = effort {
@@ -89,7 +93,7 @@ impl<'a> Conversation<'a> {
 
     /// Takes a stream's events, or one whole document. `None` if they hold no finished answer.
     pub fn add_answer(&mut self, events: &[Value]) -> Option<Turn> {
-        if events.iter().any(|event| event["error"].is_object() || event["type"] == "error") {
+        if events.iter().any(|event| event["error"].is_object() || event["type"] == "error" || was_aborted(event)) {
             return None;
         }
         let mut turn = Turn::default();
@@ -184,11 +188,12 @@ fn chat_message(events: &[Value]) -> Value {
         let mut delta =
             choice.get("delta").or(choice.get("message")).and_then(Value::as_object).cloned().unwrap_or_default();
         for mut part in items(&delta.remove("tool_calls").unwrap_or_default()).filter_map(Value::as_object).cloned() {
-            // Some servers give no index, and send each call whole.
-            let index = part
-                .remove("index")
-                .and_then(|index| index.as_u64())
-                .map_or(calls.len(), |index| calls.len().min(index as usize));
+            // Some servers give no index, or the same one to every call, and send each call whole.
+            let id = part.get("id").filter(|id| id.as_str().is_some_and(|id| !id.is_empty())).cloned();
+            let is_another = |call: &Value| id.as_ref().zip(call.get("id")).is_some_and(|(new, old)| new != old);
+            let index = part.remove("index").and_then(|index| index.as_u64()).map(|index| index as usize);
+            let index = index.filter(|index| calls.get(*index).is_some_and(|call| !is_another(call)));
+            let index = index.unwrap_or(calls.len());
             calls.resize(calls.len().max(index + 1), json!({}));
             merge(&mut calls[index], &Value::Object(part));
         }
@@ -222,4 +227,16 @@ fn anthropic_blocks(events: &[Value]) -> Vec<Value> {
     // The API refuses an empty text block when it comes back.
     blocks.retain(|block| block["text"] != "");
     blocks
+}
+
+#[test]
+fn streamed_calls_are_joined_by_index_unless_their_ids_differ() {
+    let event = |call: Value| json!({"choices": [{"delta": {"tool_calls": [call]}}]});
+    let parts = [
+        json!({"index": 0, "id": "a", "function": {"arguments": "{"}}),
+        json!({"index": 0, "function": {"arguments": "}"}}),
+        json!({"index": 0, "id": "b", "function": {"arguments": "{}"}}),
+    ];
+    let call = |id: &str| json!({"id": id, "function": {"arguments": "{}"}});
+    assert_eq!(chat_message(&parts.map(event))["tool_calls"], json!([call("a"), call("b")]));
 }

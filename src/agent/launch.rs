@@ -115,7 +115,9 @@ impl Agent {
         let mut spec = self.checker.toolchain.spec(sandbox)?;
         spec.limits = job.limits;
         for folder in self.options.agent_mount.iter().filter(|_| sandbox.is_isolated()) {
-            spec.mounts.push(Mount::bind(folder.canonicalize()?, std::path::absolute(folder)?));
+            let source = folder.canonicalize()?;
+            let climbs = folder.components().any(|part| part == std::path::Component::ParentDir);
+            spec.mounts.push(Mount::bind(&source, if climbs { source.clone() } else { std::path::absolute(folder)? }));
         }
         let own_program = sandbox.bring_own_program(&mut spec)?;
         spec.argv = self.program.iter().flat_map(|program| program.bring(sandbox, &mut spec)).collect();

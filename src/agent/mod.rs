@@ -9,6 +9,7 @@ pub mod native;
 mod output;
 mod prompt;
 mod provider;
+pub mod solutions;
 mod transcript;
 mod workspace;
 
@@ -108,7 +109,7 @@ pub struct Options {
     /// Show this folder to the agent, read-only, at the same path
     #[arg(long, value_name = "DIR")]
     pub agent_mount: Vec<PathBuf>,
-    /// Give the agent the skills in this folder instead of the built-in one
+    /// Give the agent the skills in DIR/<name>/SKILL.md instead of the built-in one
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,
     /// Let the agent reach one more host, through the gateway
@@ -291,9 +292,14 @@ impl Agent {
         let started = Instant::now();
         let submission = match self.options.backend {
             Backend::Baseline => Ok(baseline::search(&self.checker, job.task, job.cancellation)?.into_bytes()),
-            _ => self
-                .reference(&job)?
-                .ok_or_else(|| Reason::new(Code::NoReference, None, "there is no proof to submit for this task")),
+            _ => self.reference(&job)?.ok_or_else(|| {
+                let absent = if self.options.solutions.is_some() {
+                    format!("--solutions has no {}", job.task.id)
+                } else {
+                    "the suite has no complete proof of it".into()
+                };
+                Reason::new(Code::NoReference, None, absent)
+            }),
         };
         let ended = job.cancellation.is_cancelled().then_some(Ended::Interrupted);
         Ok(Work {

@@ -9,7 +9,7 @@ use super::{Backend, Options};
 use crate::refuse;
 use crate::sandbox::{Seed, WORKSPACE};
 use crate::suite::Task;
-use crate::support::files::{files_under, read_prefix};
+use crate::support::files::{decode_text, files_under, read_prefix};
 
 /// An untouched copy of the task and its context.
 pub const PRISTINE: &str = "/benchmark";
@@ -45,7 +45,14 @@ impl Skills {
                             own.display()
                         );
                     }
-                    files.push((name, content));
+                    // Agents overlook a skill whose front matter is not the very first thing in UTF-8.
+                    let is_skill = name.ends_with("SKILL.md");
+                    files.push((name, if is_skill { decode_text(&content).trim_start().into() } else { content }));
+                }
+                if !files.is_empty()
+                    && !files.iter().any(|(name, _)| name.ends_with("SKILL.md") && name.iter().count() == 2)
+                {
+                    refuse!("{} holds no skill; each is a folder in it, with a file named SKILL.md", own.display());
                 }
             }
         }

@@ -15,7 +15,7 @@ use super::{
 use crate::run::folder::{RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
 use crate::support::archive::Writer;
 use crate::support::digest::{Digest, canonical_json};
-use crate::support::files::{files_under, home_dir, write_atomic_with};
+use crate::support::files::{files_under, home_dir, read_json, write_atomic_with, write_json};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PackOptions {
@@ -47,7 +47,8 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
             files: BTreeMap::new(),
             withheld: BTreeMap::new(),
         };
-        let mut packer = Packer { writer: Writer::new(out)?, manifest, private_paths: private_paths(&folder.root) };
+        let mut packer =
+            Packer { writer: Writer::new(out)?, manifest, private_paths: remembered_private_paths(&folder.root) };
         packer.exact(OUTCOME, &canonical_json(&outcome), false)?;
         packer.exact(SETTINGS, &serde_json::to_vec(&settings)?, false)?;
         packer.scrubbed(RESULTS, &serde_json::to_vec(&records)?[..], false)?;
@@ -105,6 +106,18 @@ fn is_evidence(name: &Path) -> bool {
     !is_module && name != Path::new("result.json") && !name.to_string_lossy().contains(['\n', '\\'])
 }
 
+/// Those of the first packing are kept in the run's folder, so that packing from elsewhere leaves none of them in.
+fn remembered_private_paths(run: &Path) -> Vec<String> {
+    let (file, mut paths) = (run.join(".host-paths.json"), private_paths(run));
+    match read_json::<Vec<String>>(&file) {
+        Ok(earlier) => paths.extend(earlier),
+        // A folder that is not ours to write in can still be packed.
+        Err(_) => drop(write_json(&file, &paths)),
+    }
+    paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+    paths
+}
+
 /// A sandbox shows no host path, but `--no-container`, `--agent-mount` and error messages can.
 fn private_paths(run: &Path) -> Vec<String> {
     let folders =
@@ -113,10 +126,7 @@ fn private_paths(run: &Path) -> Vec<String> {
         folder.components().count() > 2
             || Some(folder) == home_dir().as_ref() && folder != Path::new("/") && folder != Path::new("/tmp")
     };
-    let mut paths: Vec<String> =
-        folders.into_iter().flatten().filter(is_telling).map(|folder| format!("{}/", folder.display())).collect();
-    paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
-    paths
+    folders.into_iter().flatten().filter(is_telling).map(|folder| format!("{}/", folder.display())).collect()
 }
 
 impl Packer<'_> {

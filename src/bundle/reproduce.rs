@@ -73,8 +73,10 @@ impl Unpacked {
     }
 
     pub fn reproduce(&self, checker: &Checker, jobs: usize, on_graded: &(dyn Fn() + Sync)) -> Result<Reproduction> {
-        let (options, stored) =
-            (options(self.bundle.settings.check_timeout_secs, jobs), RunFolder::new(self.sources.path()));
+        let (options, stored) = (
+            check::Options::for_grading(limit(self.bundle.settings.check_timeout_secs), jobs),
+            RunFolder::new(self.sources.path()),
+        );
         let regrade = |record: &Record| -> Result<(Record, Vec<Difference>)> {
             let task =
                 self.task(&record.benchmark).with_context(|| format!("task {:?} is broken", record.benchmark))?;
@@ -118,14 +120,6 @@ impl Unpacked {
     }
 }
 
-fn options(check_timeout_secs: u64, jobs: usize) -> check::Options {
-    check::Options {
-        cpu_limit: limit(check_timeout_secs),
-        shards: (parallel::cores() / jobs).max(1),
-        ..Default::default()
-    }
-}
-
 /// For a results folder of the original harness. It has no reason codes, so only verdicts are compared.
 pub fn regrade_folder(
     folder: &RunFolder,
@@ -135,15 +129,15 @@ pub fn regrade_folder(
     on_graded: &(dyn Fn() + Sync),
 ) -> Result<Reproduction> {
     const ORIGINAL_CHECK_TIMEOUT: u64 = 600;
-    let scored: Vec<&Record> =
-        records.iter().filter(|record| record.check_verdict != Verdict::Skip && !record.was_cut_short()).collect();
+    let options = check::Options::for_grading(limit(ORIGINAL_CHECK_TIMEOUT), jobs);
+    let scored: Vec<&Record> = records.iter().filter(|record| record.is_scored()).collect();
     let regrade = |record: &&Record| -> Result<Option<Difference>> {
         let task = folder
             .input(&record.benchmark, record.mode)
             .with_context(|| format!("cannot load the input of {}", record.benchmark))?;
         let solution = folder.root.join(task_folder(&task.id)).join("agent/solution.tla");
         let submission = if solution.is_file() { read_prefix(&solution, MAX_SUBMISSION_BYTES)? } else { Vec::new() };
-        let found = checker.check(&task, &submission, &options(ORIGINAL_CHECK_TIMEOUT, jobs), &StepCache::default());
+        let found = checker.check(&task, &submission, &options, &StepCache::default());
         on_graded();
         Ok((found.verdict != record.check_verdict).then(|| Difference {
             task: task.id,

@@ -10,7 +10,13 @@ use crate::support::files::read_text;
 const NAMESPACE: &str = "tlaps-bench";
 
 pub fn private_key(path: &Path) -> Result<PrivateKey> {
-    let key = PrivateKey::from_openssh(read_text(path)?.trim()).with_context(|| {
+    let text = read_text(path)?;
+    ensure!(
+        public_keys(&text).is_empty(),
+        "{} is a public key; sign with the private one, which has no .pub",
+        path.display()
+    );
+    let key = PrivateKey::from_openssh(text.trim()).ok().with_context(|| {
         format!("{} is not an OpenSSH private key; `ssh-keygen -t ed25519` makes one", path.display())
     })?;
     if !key.is_encrypted() {
@@ -37,8 +43,19 @@ pub fn verify(signature: &[u8], message: &[u8]) -> Result<String> {
     Ok(signer.fingerprint(HashAlg::Sha256).to_string())
 }
 
-pub fn fingerprint(public_key: &Path) -> Result<String> {
-    let key = PublicKey::from_openssh(read_text(public_key)?.trim())
-        .with_context(|| format!("{} is not an OpenSSH public key", public_key.display()))?;
-    Ok(key.fingerprint(HashAlg::Sha256).to_string())
+/// From a `.pub`, `authorized_keys` or `allowed_signers` file.
+fn public_keys(text: &str) -> Vec<PublicKey> {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let words: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
+    words.windows(2).filter_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok()).collect()
+}
+
+pub fn fingerprints(path: &Path) -> Result<Vec<String>> {
+    let keys = public_keys(&read_text(path)?);
+    ensure!(
+        !keys.is_empty(),
+        "{} holds no OpenSSH public key; each is one line, such as `ssh-ed25519 AAAA…`",
+        path.display()
+    );
+    Ok(keys.iter().map(|key| key.fingerprint(HashAlg::Sha256).to_string()).collect())
 }

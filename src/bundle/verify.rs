@@ -51,8 +51,12 @@ impl Verified {
     }
 
     pub fn require_signer(&self, public_key: &Path) -> Result<()> {
-        let wanted = signature::fingerprint(public_key)?;
-        ensure!(self.signer.as_ref() == Some(&wanted), "the bundle is not signed by {wanted}");
+        let wanted = signature::fingerprints(public_key)?;
+        ensure!(
+            self.signer.as_ref().is_some_and(|signer| wanted.contains(signer)),
+            "the bundle is not signed by {}",
+            wanted.join(" or ")
+        );
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use crate::suite::Task;
+use crate::suite::SourceFile;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
@@ -37,15 +37,15 @@ impl Outlines {
 }
 
 /// `main`, then every module that it reaches, without comments. The task's context comes before the libraries.
-pub fn closure(toolchain: &Toolchain, task: &Task, main: String) -> Result<Vec<(String, String)>> {
-    let mut modules = vec![(task.file.module.clone(), main)];
+pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceFile]) -> Result<Vec<(String, String)>> {
+    let mut modules = vec![main];
     let mut next = 0;
     while let Some((_, text)) = modules.get(next) {
         for name in Header::read(text).unwrap_or_default().imports {
             if modules.iter().any(|(known, _)| *known == name) {
                 continue;
             }
-            let text = match (task.context.iter().find(|file| file.module == name), toolchain.library(&name)) {
+            let text = match (context.iter().find(|file| file.module == name), toolchain.library(&name)) {
                 (Some(file), _) => without_comments(&file.text),
                 (None, Some(path)) => without_comments(&read_text(&path)?),
                 (None, None) if is_built_in(&name) => continue,

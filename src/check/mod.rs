@@ -30,7 +30,7 @@ pub use self::tools::Cancellation;
 use self::tools::Tools;
 pub use self::verdict::{Code, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict, Verdict};
 use crate::sandbox::Isolation;
-use crate::suite::{Mode, Task};
+use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::read_text;
 use crate::support::parallel;
 use crate::tla::lexical::without_comments;
@@ -59,6 +59,13 @@ pub struct Options {
     pub skip_sany: bool,
     /// Ends this check early. Its verdict is then ERROR.
     pub cancellation: Option<Arc<Cancellation>>,
+}
+
+impl Options {
+    /// For one of `jobs` checks that share the cores.
+    pub fn for_grading(cpu_limit: Option<Duration>, jobs: usize) -> Self {
+        Self { cpu_limit, shards: (parallel::cores() / jobs).max(1), ..Self::default() }
+    }
 }
 
 pub struct Checker {
@@ -153,7 +160,14 @@ impl Checker {
     }
 
     fn staged_for_sany(&self, task: &Task, main: String) -> Result<Vec<(String, String)>> {
-        library::closure(&self.toolchain, task, main)
+        library::closure(&self.toolchain, (task.file.module.clone(), main), &task.context)
+    }
+
+    /// SANY's word on a module that need not be a task.
+    pub fn parse(&self, file: SourceFile, context: &[SourceFile]) -> Result<Report> {
+        let modules = library::closure(&self.toolchain, (file.module, file.text), context)?;
+        let objection = sany::objection(&self.tools(&Options::default(), Vec::new()), &modules);
+        Ok(objection.map_or(Report { sany_valid: Some(true), ..Report::new(Vec::new(), Vec::new()) }, sany::report))
     }
 
     /// Text that we cannot parse never passes, but SANY says better what is wrong with it.
@@ -185,6 +199,8 @@ impl Checker {
                 })
                 .collect();
             let prove = |module: &Module| {
+                // In a module task each theorem is scored apart, so none may use up another's time.
+                *tools.cpu_used.lock().unwrap() = Duration::ZERO;
                 let is_submitted = |unit: &crate::tla::syntax::Node| {
                     let start = unit.child_by_field_name("proof").map_or(line(*unit), line);
                     lines.iter().any(|region| region.contains(&start))
@@ -216,10 +232,7 @@ impl Checker {
             (sany.join().expect("SANY's thread does not panic"), proved)
         });
         Ok(match objection {
-            Some(reason) => Report {
-                sany_valid: (reason.code == Code::SanyRejected).then_some(false),
-                ..Report::new(vec![reason], Vec::new())
-            },
+            Some(reason) => sany::report(reason),
             None => {
                 cache.learn_context();
                 Report { sany_valid: Some(true), ..proved? }

@@ -8,7 +8,6 @@ use std::fs;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -21,7 +20,6 @@ const ENTRY: &str = "TlapsBenchEntry";
 const PROMPT: &str = "*** TLA+ semantic graph exploration tool";
 /// SANY never forgets a name, so this bounds its memory.
 const CHECKS_PER_PROCESS: usize = 200;
-const CPU_PER_PROCESS: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub struct Residents {
@@ -40,7 +38,7 @@ impl Residents {
             Some(resident) => resident.resume(modules),
             None => Resident::start(tools, modules),
         };
-        let accepted = asked.and_then(|resident| resident.accept(tools, modules));
+        let accepted = asked.and_then(|resident| resident.accept(modules));
         let resident = accepted.inspect_err(|error| tracing::debug!("resident SANY: {error:#}"));
         let is_accepted = resident.is_ok();
         self.idle.lock().unwrap().extend(resident.ok().filter(|resident| resident.checks < CHECKS_PER_PROCESS));
@@ -60,7 +58,7 @@ impl Resident {
         let (sandbox, mut spec) = tools.sany_command(&with_entry(modules), false)?;
         spec.argv.push("-d".into());
         spec.argv.extend(std::iter::repeat_n(format!("{ENTRY}.tla"), CHECKS_PER_PROCESS));
-        (spec.limits.cpu, spec.limits.wall) = (Some(CPU_PER_PROCESS), None);
+        spec.limits.wall = None;
         let (streams, input, output) = Streams::merged()?;
         Ok(Self { process: sandbox.spawn(spec, streams)?, input, output: BufReader::new(output), checks: 0 })
     }
@@ -77,8 +75,7 @@ impl Resident {
         Ok(self)
     }
 
-    fn accept(mut self, tools: &Tools, modules: &Modules) -> Result<Self> {
-        tools.register(&self.process.stopper());
+    fn accept(mut self, modules: &Modules) -> Result<Self> {
         let mut output = String::new();
         loop {
             let start = output.len();

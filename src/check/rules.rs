@@ -14,7 +14,7 @@ use crate::tla::line_of;
 use crate::tla::outline::without_local;
 use crate::tla::proof::{is_claim, proof_of};
 use crate::tla::syntax::{Module, Node, child, children, descendants, line, tokens};
-use crate::tla::template::Hole;
+use crate::tla::template::{Hole, without_footer};
 
 /// The largest specification in the official suite, with all its proofs, has 313 KB.
 pub const MAX_SUBMISSION_BYTES: u64 = 4 << 20;
@@ -41,11 +41,19 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
     if submission.len() as u64 > MAX_SUBMISSION_BYTES {
         return Err(Refusal::Broken(too_large()));
     }
-    let text = decode_text(submission);
+    let whole = decode_text(submission);
+    let text = without_footer(&whole);
     if text.trim().is_empty() {
         return Err(Refusal::Broken(Reason::new(Code::NoSubmission, None, "the file is empty")));
     }
-    let holes = task.template.locate(&text).map_err(|departure| {
+    let holes = task.template.locate(text).map_err(|departure| {
+        if text.contains('\0') {
+            return Refusal::Broken(Reason::new(
+                Code::BadCharacter,
+                None,
+                "the file holds NUL bytes, as UTF-16 does; save it as UTF-8",
+            ));
+        }
         let message = format!(
             "only the editable regions may change; restore the task's line `{}`",
             excerpt(&departure.expected, 200)
@@ -58,7 +66,7 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
     for (hole, range) in task.template.holes.iter().zip(holes) {
         push_fixed(&mut plain, &text[copied..range.start]);
         let code = lexical::plain_code(&text[range.clone()])
-            .map_err(|(flaw, line)| Refusal::Broken(explain(flaw, line_of(&text, range.start) + line - 1)))?;
+            .map_err(|(flaw, line)| Refusal::Broken(explain(flaw, line_of(text, range.start) + line - 1)))?;
         regions.push((hole.clone(), plain.len()..plain.len() + code.len()));
         plain += &code;
         copied = range.end;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::toolbox::mentioned_line;
 use super::tools::{Modules, Tools};
-use super::verdict::{Code, Reason};
+use super::verdict::{Code, Reason, Report};
 use crate::sandbox::{Exit, Stop};
 use crate::support::excerpt;
 use crate::tla::outline::{Outline, Unit, UnitKind};
@@ -34,6 +34,11 @@ pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
             format!("SANY ended with status {}: {}", ran.exit.status, excerpt(ran.output.trim(), 2000)),
         )),
     }
+}
+
+pub fn report(objection: Reason) -> Report {
+    let sany_valid = (objection.code == Code::SanyRejected).then_some(false);
+    Report { sany_valid, ..Report::new(vec![objection], Vec::new()) }
 }
 
 /// Where SANY's first complaint starts.

@@ -19,6 +19,8 @@ const GRADER: &str = "/opt/grader";
 const CLASS_ARCHIVE: &str = "/opt/grader/sany.jsa";
 /// The same everywhere, so that a verdict does not depend on the machine or on `--jobs`.
 const MEMORY: u64 = 12 << 30;
+/// Apart from the check's own limit, as SANY's time depends on how warm it is. The largest specification takes seconds.
+const SANY_CPU: Duration = Duration::from_secs(120);
 /// A tool that uses no CPU is stuck. Real starvation is far milder than this.
 const WALL_PER_CPU: u32 = 100;
 
@@ -56,7 +58,7 @@ pub struct Tools<'a> {
     pub isolation: Isolation,
     pub class_archive: Option<PathBuf>,
     pub cancellations: Vec<&'a Cancellation>,
-    /// For SANY, and for all runs of tlapm together. SANY's time depends on how warm it is, so it is not added.
+    /// For all runs of tlapm together.
     pub cpu_limit: Option<Duration>,
     pub cpu_used: Mutex<Duration>,
 }
@@ -81,7 +83,7 @@ impl Tools<'_> {
         self.cpu_limit.map(|limit| limit.saturating_sub(*self.cpu_used.lock().unwrap()))
     }
 
-    pub fn register(&self, stopper: &Stopper) {
+    fn register(&self, stopper: &Stopper) {
         self.cancellations.iter().for_each(|cancellation| cancellation.register(stopper.clone()));
     }
 
@@ -93,7 +95,7 @@ impl Tools<'_> {
 
     /// SANY's command line, up to the names of the files.
     pub fn sany_command(&self, modules: &Modules, archive_classes: bool) -> Result<(Sandbox, Spec)> {
-        let (sandbox, mut spec) = self.prepare(modules, self.cpu_limit)?;
+        let (sandbox, mut spec) = self.prepare(modules, Some(SANY_CPU))?;
         // A run this short is best served by the quick compiler and the simplest collector.
         let flags = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss64m -Xms128m -Xmx2g -Xlog:disable";
         spec.argv =

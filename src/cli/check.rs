@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::common::{SuiteArg, ToolArgs, jobs_parser, print};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::settings::limit;
-use crate::suite::{Mode, SourceFile, Suite, Task, stem_of};
+use crate::suite::{Mode, SourceFile, Suite, Task, imported_siblings, stem_of};
 use crate::support::files::{decode_text, parent, read_prefix, write_file};
 use crate::support::parallel;
 use crate::tla::lexical::Header;
@@ -103,7 +103,14 @@ pub fn check(arguments: CheckArgs) -> Result<u8> {
 impl CheckArgs {
     fn judge(&self) -> Result<Report> {
         let submission = read_prefix(&self.file, MAX_SUBMISSION_BYTES)?;
-        let task = self.pristine_task(&submission)?;
+        let task = match self.pristine_task(&submission) {
+            Err(_) if self.sany_only && self.benchmark_dir.is_none() && !self.canonical_replay_required => {
+                let context = imported_siblings(&self.file)?.into_iter().map(|path| SourceFile::read(&path));
+                let context = context.collect::<Result<Vec<_>>>()?;
+                return self.tlapm.over(&self.tools).checker()?.parse(SourceFile::read(&self.file)?, &context);
+            }
+            found => found?,
+        };
         if let Some(report) = check::screen(&task, &submission).or_else(|| self.changed_context(&task)) {
             return Ok(report);
         }
@@ -157,10 +164,18 @@ impl CheckArgs {
                 format!("{} has no untouched {stem}.tla; give --benchmark-dir the task's own folder", folder.display())
             });
         }
-        if let Some(root) = self.suite.folder_if_here()?
-            && let Some(task) = self.task_in_suite(&root, &names, submission)?
-        {
-            return Ok(task);
+        if let Some(root) = self.suite.folder_if_here()? {
+            let fits = |task: &Task| task.template.locate(&decode_text(submission)).is_ok();
+            let found = self.task_in_suite(&root, self.mode, &names, submission)?;
+            let is_its_mode = |mode: &Mode| matches!(self.task_in_suite(&root, *mode, &names, submission), Ok(Some(task)) if fits(&task));
+            if !found.as_ref().is_some_and(fits)
+                && let Some(mode) = Mode::ALL.into_iter().find(is_its_mode)
+            {
+                bail!("{stem}.tla is a task of another mode; give --mode {mode}");
+            }
+            if let Some(task) = found {
+                return Ok(task);
+            }
         }
         match self.task_in_git(&stem).filter(|_| !self.canonical_replay_required) {
             Some(task) => Ok(task),
@@ -201,11 +216,11 @@ impl CheckArgs {
     }
 
     /// Several tasks may share a file name. The folder, and then the fixed text, tell them apart.
-    fn task_in_suite(&self, root: &Path, names: &[String], submission: &[u8]) -> Result<Option<Task>> {
-        if !Suite::has_mode(root, self.mode) {
+    fn task_in_suite(&self, root: &Path, mode: Mode, names: &[String], submission: &[u8]) -> Result<Option<Task>> {
+        if !Suite::has_mode(root, mode) {
             return Ok(None);
         }
-        let suite = Suite::open(root, self.mode)?;
+        let suite = Suite::open(root, mode)?;
         let path = std::path::absolute(&self.file)?;
         let namesakes = suite.entries.iter().filter(|entry| names.iter().any(|name| name == stem_of(&entry.id)));
         let mut tasks = namesakes.map(|entry| suite.load(entry)).collect::<Result<Vec<_>>>()?;

@@ -1,5 +1,6 @@
 //! `run`.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use crate::run::shard::Shard;
 use crate::run::{Conduct, Event, Halt, Opened, Pacing, Record, Resume, Runner, StopSignal};
 use crate::sandbox::{Limits, host};
 use crate::suite::Suite;
-use crate::support::files::{cache_dir, home_dir, write_atomic};
+use crate::support::files::{cache_dir, home_dir, parent, write_atomic};
 use crate::support::json_name;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -84,7 +85,7 @@ struct LimitArgs {
     /// CPU seconds for one check; 0 = no limit
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     check_timeout: u64,
-    /// Memory for one agent, such as 4GiB [default: its share of what this job may use, from 1 to 16 GiB]
+    /// Memory for one agent, such as 4GiB [default: 16GiB, or three quarters of what this job may use]
     #[arg(long, value_name = "SIZE")]
     task_memory: Option<ByteSize>,
     /// Space for all the files of one agent. They are held in memory
@@ -96,16 +97,16 @@ struct LimitArgs {
 }
 
 impl LimitArgs {
-    fn for_jobs(&self, jobs: usize) -> Result<Limits> {
+    fn for_one_task(&self) -> Result<Limits> {
         if self.task_memory.iter().chain([&self.task_disk]).any(|size| *size < ByteSize::mib(1)) {
             refuse!("--task-memory and --task-disk take a size with a unit, such as 4GiB");
         }
-        // A quarter stays free for the runner and the checks.
-        let share = (host::usable_memory() / 4 * 3 / jobs as u64).clamp(1 << 30, Limits::default().memory);
+        // It must not shrink with --jobs, or scores would. A quarter stays free for the runner and the checks.
+        let most = (host::usable_memory() / 4 * 3).clamp(1 << 30, Limits::default().memory);
         Ok(Limits {
             wall: limit(self.timeout),
             cpu: None,
-            memory: self.task_memory.map_or(share, |size| size.as_u64()),
+            memory: self.task_memory.map_or(most, |size| size.as_u64()),
             processes: self.task_processes,
             disk: self.task_disk.as_u64(),
         })
@@ -127,12 +128,33 @@ impl RunArgs {
         })
     }
 
+    /// Runs that start in the same second get default folders of their own.
+    pub fn reserve(&self, folder: PathBuf) -> PathBuf {
+        if self.output_dir.is_some() {
+            return folder;
+        }
+        // Any other failure is reported when the folder is opened.
+        let _ = std::fs::create_dir_all(parent(&folder));
+        let is_taken =
+            |name: &PathBuf| std::fs::create_dir(name).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);
+        let numbered = (2..).map(|number| PathBuf::from(format!("{}_{number}", folder.display())));
+        std::iter::once(folder.clone()).chain(numbered).find(|name| !is_taken(name)).expect("some number is free")
+    }
+
+    /// What would stop a run before it needs a suite or a toolchain.
+    pub fn try_credentials(&self) -> Result<()> {
+        self.validate().and_then(|()| Credentials::find(&self.agent).map(drop))
+    }
+
     fn validate(&self) -> Result<()> {
         self.agent.validate()?;
+        if let Some(script) = self.pacing.usage_script.as_ref().filter(|script| !script.is_file()) {
+            refuse!("{} does not exist; check --usage-script", script.display());
+        }
         if self.max_continuations > 0 && (self.agent.backend.is_one_shot() || !self.agent.backend.is_launched()) {
             refuse!("--backend {} answers once, so --max-continuations must be 0", self.agent.backend);
         }
-        self.limits.for_jobs(self.jobs).map(drop)
+        self.limits.for_one_task().map(drop)
     }
 
     /// The cheap and likely mistakes come first, downloads last.
@@ -140,6 +162,10 @@ impl RunArgs {
         self.validate()?;
         let suite = self.tasks.suite.open(self.tasks.mode)?;
         let entries = self.tasks.selection.apply(&suite)?;
+        self.agent
+            .solutions
+            .iter()
+            .try_for_each(|folder| agent::solutions::refuse_misnamed(folder, &suite, &entries))?;
         let credentials = Credentials::find(&self.agent)?;
         let checker = Arc::new(self.tools.checker()?);
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
@@ -151,8 +177,9 @@ impl RunArgs {
         };
         let tasks = entries.iter().zip(inputs).map(plan).collect();
         let mut private = suite.private_folders();
+        let results = if self.output_dir.is_some() { folder } else { parent(folder) };
         private.extend(
-            [folder.to_owned(), cache_dir()?].into_iter().chain(self.sessions()).chain(self.agent.replay.clone()),
+            [results.to_owned(), cache_dir()?].into_iter().chain(self.sessions()).chain(self.agent.replay.clone()),
         );
         let agent = Agent::new(self.agent.clone(), credentials, checker.clone(), private)?;
         let settings = Settings {
@@ -234,6 +261,7 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
     let root = arguments.folder();
     let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
+    let root = arguments.reserve(root);
     let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]
         .into_iter()
         .find_map(|(asked, resume)| asked.then_some(resume));
@@ -241,7 +269,7 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
     let session_dir = arguments.sessions().map(|sessions| sessions.join(root.file_name().unwrap_or_default()));
     let conduct = Conduct {
         jobs: arguments.jobs,
-        limits: arguments.limits.for_jobs(arguments.jobs)?,
+        limits: arguments.limits.for_one_task()?,
         infra_retries: arguments.infra_retries,
         pacing: arguments.pacing,
         session_dir,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::common::print;
 use super::run::{RunArgs, conclude, write_summary};
 use crate::refuse;
-use crate::run::folder::RunFolder;
+use crate::run::folder::{RESULTS, RunFolder};
 use crate::run::shard::MAX_SHARDS;
 use crate::run::slurm::{self, Submission};
 
@@ -57,8 +57,14 @@ pub fn submit(arguments: SubmitArgs) -> Result<u8> {
     if arguments.run.shard.is_some() {
         refuse!("submit makes the shards itself; give --shards N instead of --shard");
     }
+    if folder.join(RESULTS).exists() && !folder.join("shards").exists() {
+        refuse!(
+            "{} holds a run that was not submitted, so the merge would refuse it; choose another --output-dir",
+            folder.display()
+        );
+    }
     let run_arguments = shared_arguments(std::env::args().skip(2), arguments.shards)?;
-    let submission = Submission {
+    let mut submission = Submission {
         folder,
         shards: arguments.shards,
         cpus: arguments.run.jobs,
@@ -66,6 +72,9 @@ pub fn submit(arguments: SubmitArgs) -> Result<u8> {
         sbatch_options: arguments.sbatch,
     };
     if arguments.run.dry_run {
+        if let Err(problem) = arguments.run.try_credentials() {
+            tracing::warn!("a real submission would stop here: {problem:#}");
+        }
         return print(format!(
             "{}\n# Then, when every shard has ended:\n{}",
             submission.shard_script()?,
@@ -74,6 +83,7 @@ pub fn submit(arguments: SubmitArgs) -> Result<u8> {
     }
     // Whatever is missing shows now, not after hours in the queue. Downloads also happen here, where there is a network.
     let tasks = arguments.run.prepare(&submission.folder)?.settings.tasks.len();
+    submission.folder = arguments.run.reserve(submission.folder);
     let [array, merge] = submission.submit()?;
     print(format!(
         "submitted {tasks} tasks as array job {array}, and their merge as job {merge}\nfollow them with: tlaps-bench submit --status --output-dir {}",

@@ -79,8 +79,7 @@ fn verdict_counts(records: &[&Record]) -> Value {
 }
 
 pub fn website(run: &Run, score: &Score) -> Result<Value> {
-    let scored: Vec<&Record> =
-        run.records.iter().filter(|record| record.check_verdict != Verdict::Skip && !record.was_cut_short()).collect();
+    let scored: Vec<&Record> = run.records.iter().filter(|record| record.is_scored()).collect();
     let mut by_source: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
     scored.iter().for_each(|record| by_source.entry(source_of(record)).or_default().push(record));
     let run_id = run.outcome.map_or(run.name.clone(), |outcome| outcome.to_string());

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::Run;
 use super::load::source_of;
-use super::statistics::{bootstrap, pass_at, percent, rate_interval, wilson};
+use super::statistics::{difference_interval, pass_at, percent, rate_interval, wilson};
+use crate::agent::Ended;
 use crate::check::Verdict;
 use crate::run::{Graded, Record, headline};
 use crate::sandbox::Isolation;
@@ -151,6 +152,9 @@ pub struct Score {
     pub unfinished: usize,
     /// Some part of it ran with `--no-container`.
     pub unisolated: bool,
+    /// Proofs that did not pass on a toolchain with no Isabelle, which might have proved them.
+    pub failed_without_isabelle: usize,
+    pub out_of_memory: usize,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub time_secs: Option<f64>,
@@ -163,14 +167,10 @@ pub struct Score {
 }
 
 impl Run {
-    fn is_scored(record: &Record) -> bool {
-        record.check_verdict != Verdict::Skip && !record.was_cut_short()
-    }
-
     fn scored_records(&self, scoring: Scoring) -> impl Iterator<Item = &Record> {
         self.records
             .iter()
-            .filter(move |record| Self::is_scored(record) && (scoring == Scoring::Equal || record.spec_id.is_some()))
+            .filter(move |record| record.is_scored() && (scoring == Scoring::Equal || record.spec_id.is_some()))
     }
 
     pub(super) fn items(&self, scoring: Scoring) -> Vec<Item<'_>> {
@@ -226,9 +226,14 @@ impl Run {
                 .then(|| Tally::of(items.iter().filter_map(Item::passed_with_continuations))),
             skipped: count(&|record| record.check_verdict == Verdict::Skip),
             cut_short: count(&|record| record.check_verdict != Verdict::Skip && record.was_cut_short()),
-            not_in_manifest: count(&Self::is_scored) - scored().count(),
+            not_in_manifest: count(&Record::is_scored) - scored().count(),
             unfinished: self.unfinished,
             unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
+            failed_without_isabelle: count(&|record| {
+                record.obligations_failed.is_some_and(|failed| failed > 0)
+                    && record.provers.as_ref().is_some_and(|provers| !provers.iter().any(|name| name == "isabelle"))
+            }),
+            out_of_memory: count(&|record| record.agent_stop == Some(Ended::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),
             time_secs: scored().try_fold(0.0, |sum, record| Some(sum + record.time_secs?)),
@@ -296,7 +301,7 @@ impl Comparison {
             only_first,
             only_second,
             difference,
-            interval: bootstrap(&groups.into_values().collect::<Vec<_>>()),
+            interval: difference_interval(&groups.into_values().collect::<Vec<_>>(), only_first, only_second),
         }
     }
 }

@@ -52,18 +52,19 @@ impl Score {
     /// All that a reader must know before quoting the rates.
     pub fn caveats(&self) -> String {
         let counts = [
-            (self.skipped, "skipped"),
-            (self.cut_short, "cut short by the provider"),
-            (self.not_in_manifest, "not in the suite's manifest"),
-            (self.unfinished, "not run yet"),
+            (self.skipped, "skipped, left out"),
+            (self.cut_short, "cut short by the provider, left out"),
+            (self.not_in_manifest, "not in the suite's manifest, left out"),
+            (self.unfinished, "not run yet, left out"),
+            (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
+            (self.out_of_memory, "stopped at --task-memory"),
         ];
-        let left_out =
-            counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}, left out"));
+        let counted = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
         let best = (self.max_attempts > 1).then(|| {
             format!("best of up to {} attempts; {} passed at the first", self.max_attempts, self.first_attempt_passed)
         });
         best.into_iter()
-            .chain(left_out)
+            .chain(counted)
             .chain(self.unisolated.then(|| "run with no sandbox".into()))
             .collect::<Vec<_>>()
             .join("; ")

@@ -17,7 +17,7 @@ pub fn wilson(successes: usize, trials: usize) -> [f64; 2] {
 }
 
 /// A percentile bootstrap of sum(part) / sum(whole) over groups, in percent. The seed is fixed, so the result is too.
-pub fn bootstrap(groups: &[(f64, f64)]) -> [f64; 2] {
+fn bootstrap(groups: &[(f64, f64)]) -> [f64; 2] {
     let mut random = fastrand::Rng::with_seed(0);
     let mut resample = || {
         let drawn = groups.iter().map(|_| groups[random.usize(..groups.len())]);
@@ -36,6 +36,15 @@ pub fn rate_interval(groups: &[(f64, f64)]) -> [f64; 2] {
     [low.min(least_low), high.max(least_high)]
 }
 
+/// For the difference of two rates on the same tasks, each group giving its net wins and its tasks.
+/// Widened, like [`rate_interval`], to Agresti and Min's interval for independent pairs.
+pub fn difference_interval(groups: &[(f64, f64)], wins: usize, losses: usize) -> [f64; 2] {
+    let (net, pairs) = (wins as f64 - losses as f64, groups.iter().map(|group| group.1).sum::<f64>() + 2.0);
+    let spread = Z * ((wins + losses + 1) as f64 - net * net / pairs).sqrt();
+    let [low, high] = bootstrap(groups);
+    [low.min(percent(net - spread, pairs)).max(-100.0), high.max(percent(net + spread, pairs)).min(100.0)]
+}
+
 /// The chance that `k` of `attempts` attempts, drawn without replacement, include one of the `passes`.
 pub fn pass_at(k: usize, attempts: usize, passes: usize) -> f64 {
     1.0 - (0..k)
@@ -52,6 +61,12 @@ mod tests {
         assert!((pass_at(2, 4, 1) - 0.5).abs() < 1e-12 && pass_at(3, 4, 2) == 1.0 && pass_at(4, 4, 0) == 0.0);
         let [low, high] = wilson(5, 10);
         assert!((low - 23.66).abs() < 0.01 && (high - 76.34).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_tie_on_few_tasks_is_no_certainty() {
+        let [low, high] = difference_interval(&[(0.0, 1.0); 3], 0, 0);
+        assert!((high - 39.2).abs() < 0.01 && low == -high);
     }
 
     #[test]

@@ -15,10 +15,10 @@ use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict}
 use crate::gateway::{Fault, recorded_usage, retry_wait};
 use crate::sandbox::{Limits, Seed, WORKSPACE};
 use crate::suite::Task;
-use crate::support::files::{read_prefix, write_file};
-use crate::support::parallel;
+use crate::support::digest::Digest;
+use crate::support::files::{read_prefix, read_text, write_file};
 
-/// Marks an agent's folder until its launch is in the journal.
+/// Marks an agent's folder until its launch is in the journal. Holds how many launches came before.
 const RUNNING: &str = "running";
 
 pub(super) enum Step {
@@ -136,7 +136,7 @@ impl Runner<'_> {
         let folder = place.join("agent");
         self.salvage(task, &slot, &folder)?;
         shelve(&folder)?;
-        write_file(&folder.join(RUNNING), "")?;
+        write_file(&folder.join(RUNNING), self.launches(&slot, slot.round).len().to_string())?;
         let mut work = self.agent.work(self.job(task, &slot, &folder, thread)?)?;
         // A scheduler signals every process at once, and the agent may die of it before we hear.
         if work.ended.is_none() && work.status > 128 && !self.stop.sleep(Duration::from_millis(500)) {
@@ -147,7 +147,7 @@ impl Runner<'_> {
             Ok(bytes) => Ok(self.folder.save_submission(bytes)?),
             Err(reason) => Err(reason.clone()),
         };
-        std::fs::remove_file(folder.join(RUNNING))?;
+
         self.journal.append(Entry::Launched(Launch {
             slot: slot.clone(),
             termination,
@@ -161,6 +161,7 @@ impl Runner<'_> {
             cpu_secs: work.cpu.map(|cpu| cpu.as_secs_f64()),
             peak_memory_bytes: work.peak_memory,
         }))?;
+        std::fs::remove_file(folder.join(RUNNING))?;
         work.submission.iter().try_for_each(|bytes| write_file(&folder.join("solution.tla"), bytes))?;
         work.last_check.iter().try_for_each(|text| write_file(&place.join("grading/agent_check.result"), text))?;
         thread.workspace = std::mem::take(&mut work.left);
@@ -173,8 +174,12 @@ impl Runner<'_> {
 
     /// Puts on record what a launch had paid for, and had written, when its runner was killed.
     fn salvage(&self, task: &Task, slot: &Slot, folder: &Path) -> Result<()> {
-        let usage = std::fs::remove_file(folder.join(RUNNING)).map(|()| recorded_usage(folder)).unwrap_or_default();
-        if usage.model_requests == 0 {
+        let on_record = self.launches(slot, slot.round).len().to_string();
+        if !read_text(&folder.join(RUNNING)).is_ok_and(|before| before == on_record) {
+            return Ok(());
+        }
+        let usage = recorded_usage(folder);
+        if usage.model_requests == 0 && !folder.join(DRAFT).exists() {
             return Ok(());
         }
         let draft = read_prefix(&folder.join(DRAFT), MAX_SUBMISSION_BYTES)
@@ -196,10 +201,15 @@ impl Runner<'_> {
 
     fn job<'a>(&'a self, task: &'a Arc<Task>, slot: &Slot, folder: &'a Path, thread: &mut Thread) -> Result<Job<'a>> {
         // Work that was paid for and then cut short goes on from where it was, in the time that was left.
+        // Not every agent is metered, so an edit counts as payment too.
+        let untouched = Digest::of(&task.file.text);
+        let was_paid = |launch: &Launch| {
+            launch.usage.model_requests > 0 || launch.submission.as_ref().is_ok_and(|digest| *digest != untouched)
+        };
         let paid: Vec<Launch> = self
             .launches(slot, slot.round)
             .into_iter()
-            .filter(|launch| launch.usage.model_requests > 0 && !self.settings.backend.is_one_shot())
+            .filter(|launch| was_paid(launch) && !self.settings.backend.is_one_shot())
             .collect();
         let earlier_round = slot.round.checked_sub(1).and_then(|round| self.launches(slot, round).pop());
         let start = paid.last().or(earlier_round.as_ref()).and_then(|launch| launch.submission.as_ref().ok());
@@ -285,12 +295,9 @@ impl Runner<'_> {
     }
 
     fn check(&self, task: &Task, submission: &[u8]) -> Report {
-        let shards = (parallel::cores() / self.conduct.jobs).max(1);
         let options = check::Options {
-            cpu_limit: limit(self.settings.check_timeout_secs),
-            shards,
             cancellation: Some(self.stop.cancellation.clone()),
-            ..Default::default()
+            ..check::Options::for_grading(limit(self.settings.check_timeout_secs), self.conduct.jobs)
         };
         self.agent.checker.check(task, submission, &options, &StepCache::default())
     }

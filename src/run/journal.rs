@@ -217,6 +217,10 @@ impl Journal {
         let line = serde_json::to_string(&entry)? + "\n";
         let written = {
             let (file, length) = &mut *self.file.lock().unwrap();
+            // Where there are no locks, this is how a second runner is noticed before it does harm.
+            if file.metadata()?.len() != *length {
+                bail!("another runner has written to the journal; let only one work in a folder");
+            }
             // On a full disk, half a line must not stay in front of a later whole one.
             file.write_all(line.as_bytes())
                 .inspect_err(|_| drop(file.set_len(*length)))

@@ -46,14 +46,19 @@ pub fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<(Settings, Vec<Re
     let missing: Vec<&str> = merged.sorted_ids().into_iter().filter(|id| !seen.contains(id)).collect();
     if !missing.is_empty() {
         bail!(
-            "{} tasks have no result. Give every shard, and finish those that were cut short with --resume:\n  {}",
+            "{} tasks have no result. Give every shard, and finish those that were cut short with --finish:\n  {}",
             missing.len(),
             missing.join("\n  ")
         );
     }
     let mut journal = Vec::new();
     for (folder, ..) in &parts {
-        journal.extend(entries(&folder.journal())?.0.into_iter().filter(|entry| !matches!(entry, Entry::Finished)));
+        let own = entries(&folder.journal())?.0;
+        // Every task may have a result while attempts or continuations are still to come.
+        if !matches!(own.last(), Some(Entry::Finished)) {
+            bail!("{} was cut short; finish it with --finish", folder.root.display());
+        }
+        journal.extend(own.into_iter().filter(|entry| !matches!(entry, Entry::Finished)));
     }
     journal.push(Entry::Finished);
     let lines = journal.iter().map(|entry| Ok(serde_json::to_string(entry)? + "\n")).collect::<Result<String>>()?;

@@ -76,6 +76,7 @@ impl Settings {
                 ("--reasoning-effort", or_none(settings.reasoning_effort.clone())),
                 ("--max-output-tokens", or_none(settings.max_output_tokens.map(|tokens| tokens.to_string()))),
                 ("--attempts", settings.attempts.to_string()),
+                ("--skills", format!("{:?}", settings.skills)),
                 ("--check-timeout", settings.check_timeout_secs.to_string()),
                 ("the toolchain", settings.toolchain.digest.to_string()),
                 ("the version of the grading rules", settings.rules.to_string()),
@@ -102,6 +103,12 @@ impl Settings {
     pub fn absorb(&mut self, other: &Self) {
         self.isolation = self.isolation.max(other.isolation);
         self.replayed |= other.replayed;
+        // A CLI that has updated itself must not make paid work impossible to finish.
+        if let (Some(ours), Some(theirs)) = (&mut self.agent, &other.agent)
+            && !ours.version.split("; ").any(|known| known == theirs.version)
+        {
+            ours.version = format!("{}; {}", ours.version, theirs.version);
+        }
         self.max_continuations = self.max_continuations.max(other.max_continuations);
         self.allowed_hosts.extend(other.allowed_hosts.iter().cloned());
         self.allowed_hosts.sort();

@@ -68,7 +68,7 @@ wait $runner
     /// Gives the ids of the array and of the merge.
     pub fn submit(&self) -> Result<[String; 2]> {
         ensure!(
-            !is_queued(&self.folder),
+            !self.folder.join(JOB_IDS).exists() || queue(&self.folder)?.is_empty(),
             "jobs for {} are still queued; wait for them, or cancel them with `tlaps-bench submit --cancel`",
             self.folder.display()
         );
@@ -86,7 +86,11 @@ wait $runner
         write_atomic(&path, script)?;
         let log = format!("--output={}/slurm/{log}", self.folder.to_string_lossy().replace('%', "%%"));
         let said = slurm(
-            Command::new("sbatch").args(["--parsable", &log]).args(&self.sbatch_options).args(dependency).arg(path),
+            Command::new("sbatch")
+                .args(["--parsable", "--export=ALL", &log])
+                .args(&self.sbatch_options)
+                .args(dependency)
+                .arg(path),
         )?;
         // A federation adds `;cluster`.
         Ok(said.lines().last().and_then(|line| line.split(';').next()).context("sbatch gave no job id")?.to_owned())
@@ -110,17 +114,14 @@ fn job_ids(folder: &Path) -> Result<String> {
 pub fn queue(folder: &Path) -> Result<String> {
     let ids = job_ids(folder)?;
     // Asking for an id that Slurm has forgotten is an error, so all of the user's jobs are listed.
-    let all = slurm(Command::new("squeue").args(["--me", "--noheader", "--array", "--format=%F %i %T %M %R"]))?;
+    let all =
+        slurm(Command::new("squeue").args(["--me", "--all", "--noheader", "--array", "--format=%F %i %T %M %R"]))?;
     Ok(all
         .lines()
         .filter_map(|line| line.split_once(' '))
         .filter(|(id, _)| ids.split(',').any(|own| own == *id))
         .flat_map(|(_, rest)| [rest, "\n"])
         .collect())
-}
-
-fn is_queued(folder: &Path) -> bool {
-    queue(folder).is_ok_and(|jobs| !jobs.is_empty())
 }
 
 pub fn cancel(folder: &Path) -> Result<()> {

@@ -38,6 +38,8 @@ fn run(control: &UnixStream) -> Result<()> {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let (plan, streams): (Plan, _) = channel::receive(control)?;
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
+    // If the machine runs out of memory, the kernel must pick a sandbox and not the runner.
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
     if plan.isolation == Isolation::None {
         nix::sys::prctl::set_child_subreaper(true)?;
     } else {

@@ -28,6 +28,7 @@ pub fn under(root: &Path, inside: &Path) -> PathBuf {
 
 /// Gives the root of the volume that holds every writable folder.
 pub fn build(spec: &Spec) -> Result<File> {
+    refuse_overlaps(spec)?;
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
         .context("cannot make mounts private")?;
     let devices = DEVICES.iter().filter(|device| Path::new(device).exists()).map(|device| Mount::bind(device, device));
@@ -72,6 +73,23 @@ pub fn imitate(root: &Path, spec: &Spec) -> Result<File> {
         plant(root, seed)?;
     }
     Ok(File::open(root)?)
+}
+
+/// Through a bind over a writable folder or over a seed, the host's own files would be written to.
+fn refuse_overlaps(spec: &Spec) -> Result<()> {
+    for mount in &spec.mounts {
+        let mut written = WRITABLE.iter().map(Path::new).chain(spec.seeds.iter().map(|seed| seed.path.as_path()));
+        if let Mount::Bind { target, .. } = mount
+            && let Some(own) = written.find(|own| own.starts_with(target))
+        {
+            anyhow::bail!(
+                "{} would cover the sandbox's own {}; mount a folder inside it",
+                target.display(),
+                own.display()
+            );
+        }
+    }
+    Ok(())
 }
 
 fn open_source(mount: &Mount) -> Result<Option<File>> {

@@ -1,6 +1,6 @@
 //! `manifest.json`, in the per-theorem and the per-module layout.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -87,7 +87,16 @@ fn validate(entries: &[Entry]) -> Result<()> {
     for entry in entries {
         ensure!(ids.insert(&entry.id), "task {} is listed twice", entry.id);
     }
+    let mut specifications = HashMap::new();
     for entry in entries {
+        // The primary score counts specifications, so one that is spelled in two ways would change it.
+        let first = specifications.entry(entry.spec_id.to_lowercase().replace('\\', "/")).or_insert(&entry.spec_id);
+        ensure!(
+            **first == entry.spec_id,
+            "the spec_id of {} is {}, and elsewhere {first}; spell them alike",
+            entry.id,
+            entry.spec_id
+        );
         let mut names = HashSet::new();
         ensure!(stays_inside(Path::new(&entry.spec_id)), "the spec_id of {} leaves the suite", entry.id);
         for path in std::iter::once(&entry.id).chain(&entry.context) {

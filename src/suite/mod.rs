@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::select::Selection;
 pub use self::task::{SourceFile, Task, input_hash};
+pub use self::unlisted::imported_siblings;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::{UsageError, files, json_name, parallel};

@@ -59,16 +59,22 @@ impl Template {
     }
 
     /// The bytes of `submission` that fill each hole.
-    /// Blank lines, trailing spaces and the length of the closing line are not part of the fixed text.
+    /// Blank lines, trailing spaces, the length of the closing line and the footer are not part of the fixed text.
     pub fn locate(&self, submission: &str) -> Result<Vec<Range<usize>>, Departure> {
-        let lines = significant_lines(submission);
+        let lines = significant_lines(without_footer(submission));
         let mut holes = Vec::new();
         let mut next = 0;
         for (index, chunk) in self.fixed.iter().enumerate() {
-            let wanted = significant_lines(chunk);
+            let is_last = index == self.holes.len();
+            let wanted = significant_lines(if is_last { without_footer(chunk) } else { chunk });
+            if let Some((found, closing)) = lines.last().zip(wanted.last()).filter(|_| is_last)
+                && found.text != closing.text
+            {
+                return Err(Departure { line: found.number, expected: closing.text.to_owned() });
+            }
             let start = match index {
                 0 => 0,
-                _ if index == self.holes.len() => lines.len().saturating_sub(wanted.len()).max(next),
+                _ if is_last => lines.len().saturating_sub(wanted.len()).max(next),
                 _ => best_match(&lines, next, &wanted),
             };
             let matched = matching_prefix(&lines[start..], &wanted);
@@ -93,6 +99,17 @@ impl Template {
         let same_holes = found.iter().map(|(hole, _)| hole).eq(&self.holes);
         same_holes.then(|| found.into_iter().map(|(_, range)| lines[range].concat()).collect())
     }
+}
+
+/// `text` without the line comments after its closing line. The Toolbox keeps a history there.
+pub fn without_footer(text: &str) -> &str {
+    let is_footer = |line: &&Line| line.text.starts_with("\\*") || line.text == "\u{1a}";
+    let lines = significant_lines(text);
+    lines
+        .iter()
+        .rfind(|line| !is_footer(line))
+        .filter(|line| line.text == "====")
+        .map_or(text, |line| &text[..line.range.end])
 }
 
 struct Line<'a> {

@@ -39,7 +39,23 @@ pub fn own_file() -> Result<PathBuf> {
 pub fn read(file: &Path) -> Result<Pins> {
     let mut pins: Pins = serde_json::from_str(include_str!("../../sandbox-rootfs/pins.json"))?;
     if file.exists() {
-        pins.extend(read_json::<Pins>(file)?);
+        for (name, mut pin) in read_json::<Pins>(file)? {
+            let Some(built_in) = pins.get(&name) else {
+                refuse!(
+                    "{} pins {name:?}; the pins are {}",
+                    file.display(),
+                    pins.into_keys().collect::<Vec<_>>().join(", ")
+                );
+            };
+            for hash in pin.sha256.iter_mut().chain(&mut pin.tree) {
+                *hash = hash.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
+            }
+            let has_hash = |pin: &Pin| pin.sha256.iter().chain(&pin.tree).any(|hash| hash.len() == 64);
+            if has_hash(built_in) && !has_hash(&pin) {
+                refuse!("the pin {name} in {} needs a \"sha256\" of 64 hex digits", file.display());
+            }
+            pins.insert(name, pin);
+        }
     }
     Ok(pins)
 }

@@ -226,6 +226,7 @@ fn honest_proofs_pass_however_they_are_saved() {
         clean.clone(),
         format!("\u{feff}{}", clean.replace('\n', " \r\n").trim_end()),
         format!("\n{}\n\n", clean.replace('\n', "\n\n")),
+        format!("{clean}\\* Modification History\n\\* Created today\n\x1a"),
     ];
     for bytes in saved.map(String::into_bytes).into_iter().chain([utf16]) {
         assert_eq!(check(&bench, TRUE, bytes, "--no-cache").0, "PASS");

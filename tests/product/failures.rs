@@ -9,7 +9,9 @@ crate::tests! {
     a_killed_run_resumes_to_the_same_outcome: Toolchain;
     paid_work_in_flight_survives_a_kill: Toolchain;
     ctrl_c_stops_cleanly_and_scores_nothing_unfinished: Toolchain;
+    an_unmetered_agent_goes_on_from_its_edits: Toolchain;
     a_second_runner_is_turned_away: Toolchain;
+    a_runner_stops_when_another_writes_to_its_journal: Toolchain;
     a_full_disk_stops_the_run_with_its_results_intact: HostToolchain, Program("unshare");
 }
 
@@ -70,9 +72,32 @@ fn ctrl_c_stops_cleanly_and_scores_nothing_unfinished() {
         assert!(!is_running(&marker));
         assert_eq!(column(&bench.results("out"), "benchmark"), ["S/T0.tla"]);
         bench.run("score out").exits(0).says("2 not run yet");
-        bench.agent("--output-dir out --resume", SOLVE_NUMBERED).exits(0);
+        let mend = format!("sed -i 's/^<1> QED/PROOF OBVIOUS/' $TLAPS_TASK; {SOLVE_NUMBERED}");
+        bench.agent("--output-dir out --resume", &mend).exits(0);
         assert_eq!(column(&bench.results("out"), "first_verdict"), ["FAIL", "PASS", "PASS"]);
     }
+}
+
+fn an_unmetered_agent_goes_on_from_its_edits() {
+    for sent in [Signal::SIGTERM, Signal::SIGKILL] {
+        let (mut bench, marker) = (Bench::new(), format!("86400.{}", fastrand::u32(..)));
+        let script = format!("{SOLVE_NUMBERED}; check_proof_bin $TLAPS_TASK; sleep {marker}");
+        let mut runner = bench.numbered_suite(1).start_agent("--output-dir out", &script);
+        wait_until("the agent has checked its proof", || is_running(&marker));
+        signal(&runner, sent);
+        runner.wait().unwrap();
+        bench.agent("--output-dir out --resume", "echo nothing").exits(0).says("1 PASS");
+    }
+}
+
+fn a_runner_stops_when_another_writes_to_its_journal() {
+    let mut bench = Bench::new();
+    let (runner, _) = stuck_run(&mut bench);
+    let written = bench.read("out/journal.jsonl") + "\n";
+    bench.write("out/journal.jsonl", &written);
+    signal(&runner, Signal::SIGTERM);
+    runner.wait_with_output().unwrap();
+    assert_eq!(bench.read("out/journal.jsonl"), written);
 }
 
 fn a_second_runner_is_turned_away() {

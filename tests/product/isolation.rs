@@ -12,6 +12,7 @@ crate::tests! {
     codex_works_with_no_network_namespace: Toolchain, Program("codex"), Program("unshare");
     no_user_namespace_is_a_refusal_and_never_a_fallback: HostToolchain, Program("unshare");
     a_mount_with_locked_flags_can_be_shown: HostToolchain, Program("unshare");
+    a_mount_never_lets_the_host_be_written_to: HostToolchain, Program("unshare");
     unruly_agents_end_with_a_named_reason_and_harm_no_other: HostToolchain, Program("bash");
 }
 
@@ -20,6 +21,15 @@ pub fn after(setup: &str) -> Bench {
     let mut bench = Bench::new();
     bench.wrapper = ["unshare", "-Urm", "sh", "-c", &format!("{setup} && exec \"$@\""), "sh"].map(str::to_owned).into();
     bench
+}
+
+/// The folders that it mounts are empty ones, in the test's own mount namespace.
+fn a_mount_never_lets_the_host_be_written_to() {
+    for folder in ["/home", "/dev/shm"] {
+        let mut bench = after(&format!("mount -t tmpfs none {folder}"));
+        let options = format!("--agent-mount {folder} --output-dir out");
+        bench.numbered_suite(1).agent(&options, BOTCH).exits(1).says("would cover the sandbox's own");
+    }
 }
 
 fn is_confined(mut bench: Bench, isolation: &str) {

@@ -12,6 +12,7 @@ mod gateway;
 mod generate;
 mod harness;
 mod isolation;
+mod mistakes;
 mod model;
 mod runs;
 mod scores;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
+        ("mistakes", mistakes::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
         ("suites", suites::TESTS),

@@ -157,6 +157,9 @@ fn shards_merge_to_the_outcome_of_one_run() {
     bench.run("merge 1 2 3 -o whole").exits(1).says("already holds other results");
     assert_eq!(bench.run("merge 3 1 2 -o out").exits(0).outcome(), whole);
     bench.run("reproduce out/bundle.tar.zst").exits(0);
+    let journal = bench.read("3/journal.jsonl");
+    bench.write("3/journal.jsonl", format!("{}\n", journal.trim_end().rsplit_once('\n').unwrap().0));
+    bench.run("merge 1 2 3 -o early").exits(1).says("3 was cut short");
 }
 
 fn a_dry_run_needs_nothing_and_writes_nothing() {

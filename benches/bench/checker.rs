@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use tlaps_bench::suite::Mode;
+use tlaps_bench::support::files::{read_text, write_file};
 use tlaps_bench::support::parallel;
 
 use crate::Options;
-use crate::measure::{Timed, alone, beside_busy_loops, compare};
+use crate::measure::{OURS, Timed, alone, beside_busy_loops, command, compare, compare_on, time};
 use crate::proofs::{Desk, Proof, check_cold, drawn};
 
 fn checkers(options: &Options) -> Vec<Option<&Path>> {
@@ -19,37 +20,66 @@ fn passes(proof: &Proof) -> bool {
 }
 
 pub fn speed(options: &Options) -> Result<()> {
-    let names = ["cold check", "check after a one-step edit", "rule violation", "a step removed", "a fact removed"];
-    let mut timings: [[Vec<Timed>; 2]; 5] = Default::default();
+    let names = [
+        "cold check",
+        "check after a one-step edit",
+        "rule violation",
+        "a step removed",
+        "a fact removed",
+        "a fact removed, checked again",
+    ];
+    let (mut timings, mut as_agent): ([[Vec<Timed>; 2]; 6], Vec<Timed>) = Default::default();
     let passing = drawn(options, Mode::ProofCompletion)?.filter(passes).take(options.tasks.unwrap_or(40));
     for (number, proof) in passing.enumerate() {
         for (side, original) in checkers(options).into_iter().enumerate() {
             let desk = Desk::new(&proof.task)?;
-            // Ours keeps its cache outside the desk, so only `--no-cache` is sure to be cold.
-            if original.is_none() {
-                desk.check(None, &proof, "")?;
-            }
-            let cold = if original.is_some() { "" } else { "--no-cache" };
-            timings[0][side].push(alone(|| desk.check(original, &proof, cold))?);
+            timings[0][side].push(alone(|| desk.check(original, &proof, ""))?);
             timings[1][side]
                 .extend(proof.edited().map(|edited| alone(|| desk.check(original, &edited, ""))).transpose()?);
             timings[2][side].push(alone(|| desk.check(original, &proof.cheating(), ""))?);
         }
+        as_agent.extend(recheck_as_agent(options, &proof)?);
         for (kind, wrong) in [(3, proof.without_a_step(number as u64)), (4, proof.without_a_fact(number as u64))] {
             let Some(wrong) = wrong else { continue };
             for (side, original) in checkers(options).into_iter().enumerate() {
-                let checked = alone(|| check_cold(original, &wrong, ""))?;
+                let desk = Desk::new(&wrong.task)?;
+                let checked = alone(|| desk.check(original, &wrong, ""))?;
                 if original.is_none() && checked.status != 1 {
                     break;
                 }
                 timings[kind][side].push(checked);
+                timings[5][side].extend((kind == 4).then(|| alone(|| desk.check(original, &wrong, ""))).transpose()?);
             }
         }
     }
     names.iter().zip(&timings).for_each(|(name, [ours, theirs])| compare(name, ours, theirs));
     let [ours, theirs] = [0, 1].map(|side| [&timings[3][side][..], &timings[4][side]].concat());
     compare("either removed", &ours, &theirs);
+    compare_on("wall", "check_proof_bin after a one-step edit", &as_agent, &timings[1][1]);
     Ok(())
+}
+
+/// Times an agent's third check from inside its sandbox. By then SANY is resident, as it is for most of a run.
+fn recheck_as_agent(options: &Options, proof: &Proof) -> Result<Option<Timed>> {
+    let (Some(second), Some(third)) = (proof.edited(), proof.edited()) else { return Ok(None) };
+    let folder = tempfile::tempdir()?;
+    let drafts = folder.path().join("drafts");
+    for (number, draft) in [proof, &second, &third].into_iter().enumerate() {
+        write_file(&drafts.join(number.to_string()), &draft.text)?;
+    }
+    write_file(&folder.path().join("list"), &proof.task.id)?;
+    let (suite, drafts) = (options.suite.display(), drafts.display());
+    let line =
+        format!("run --suite {suite} --task-list list --output-dir run --backend command --agent-mount {drafts}");
+    let mut run = command(OURS, &line, folder.path());
+    run.arg("--agent-command").arg(format!(
+        "for draft in {drafts}/*; do cat $draft > $TLAPS_TASK; start=$(date +%s%N); check_proof_bin $TLAPS_TASK; \
+         echo $(($(date +%s%N) - start)) >&2; done"
+    ));
+    time(run)?.outcome()?;
+    let evidence = folder.path().join("run").join(proof.task.id.trim_end_matches(".tla"));
+    let nanoseconds: f64 = read_text(&evidence.join("agent/stderr.txt"))?.lines().last().unwrap_or_default().parse()?;
+    Ok(Some(Timed { wall: nanoseconds / 1e9, ..Timed::default() }))
 }
 
 pub fn agreement(options: &Options) -> Result<()> {

@@ -93,21 +93,24 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Prints the median and the total of each side, and how many times faster ours is.
 pub fn compare(name: &str, ours: &[Timed], theirs: &[Timed]) {
-    for measure in ["wall", "CPU"] {
-        let seconds = |timed: &Timed| if measure == "wall" { timed.wall } else { timed.cpu };
-        let [(median, total), (their_median, their_total)] =
-            [ours, theirs].map(|side| (median(side.iter().map(seconds)), side.iter().map(seconds).sum::<f64>()));
-        let against = format!(
-            "; original {their_median:.3} s and {their_total:.1} s; {:.1}x and {:.1}x",
-            their_median / median,
-            their_total / total
-        );
-        println!(
-            "{name}, {measure}, n={}: median {median:.3} s, total {total:.1} s{}",
-            ours.len(),
-            if theirs.is_empty() { "" } else { &against }
-        );
-    }
+    compare_on("wall", name, ours, theirs);
+    compare_on("CPU", name, ours, theirs);
+}
+
+pub fn compare_on(measure: &str, name: &str, ours: &[Timed], theirs: &[Timed]) {
+    let seconds = |timed: &Timed| if measure == "wall" { timed.wall } else { timed.cpu };
+    let [(median, total), (their_median, their_total)] =
+        [ours, theirs].map(|side| (median(side.iter().map(seconds)), side.iter().map(seconds).sum::<f64>()));
+    let against = format!(
+        "; original {their_median:.3} s and {their_total:.1} s; {:.1}x and {:.1}x",
+        their_median / median,
+        their_total / total
+    );
+    println!(
+        "{name}, {measure}, n={}: median {median:.3} s, total {total:.1} s{}",
+        ours.len(),
+        if theirs.is_empty() { "" } else { &against }
+    );
 }
 
 pub fn beside_busy_loops<T>(loops: usize, work: impl FnOnce() -> T) -> T {

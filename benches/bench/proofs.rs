@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tlaps_bench::suite::reference::human_proof;
 use tlaps_bench::suite::{Mode, Suite, Task};
-use tlaps_bench::support::files::{read_text, write_file};
+use tlaps_bench::support::files::{cache_dir, read_text, write_file};
 use tlaps_bench::tla::blank;
 use tlaps_bench::tla::outline::Outline;
 use tlaps_bench::tla::proof::leaves;
@@ -125,6 +125,12 @@ impl Desk {
         for (copy, file) in ["given", "work"].into_iter().flat_map(|copy| task.files().map(move |file| (copy, file))) {
             write_file(&folder.path().join(copy).join(file.name()), &file.text)?;
         }
+        // The original's cache is beside the file. Ours starts as empty, and keeps what belongs to the toolchain.
+        let cache = folder.path().join("cache");
+        std::fs::create_dir(&cache)?;
+        for entry in std::fs::read_dir(cache_dir()?)?.flatten().filter(|entry| entry.file_name() != "steps") {
+            std::os::unix::fs::symlink(entry.path(), cache.join(entry.file_name()))?;
+        }
         Ok(Self { folder })
     }
 
@@ -138,7 +144,9 @@ impl Desk {
             proof.task.mode,
             self.folder.path().join("given").display()
         );
-        time(command(original.unwrap_or(Path::new(OURS)), &line, &work))
+        let mut check = command(original.unwrap_or(Path::new(OURS)), &line, &work);
+        check.env("TLAPS_BENCH_CACHE", self.folder.path().join("cache"));
+        time(check)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Steps that are already proved, so that a check after an edit redoes only what the edit can affect.
+//! Steps that are already decided, so that a check after an edit redoes only what the edit can affect.
 //!
 //! A step is known by the digest of all that is in scope for it. tlapm's own fingerprints are never
 //! used. One cache serves one task on one toolchain, and the grader has none.
@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::verdict::{Obligation, RULES_VERSION, Route, Status};
+use super::verdict::{Obligation, RULES_VERSION, Reason, Route, Status};
 use crate::suite::Task;
 use crate::support::digest::Digest;
 use crate::support::files::{cache_dir, read_json, write_file};
@@ -21,9 +21,12 @@ const MAX_STEPS: usize = 50_000;
 /// The text of no step.
 const CONTEXT: &str = "context";
 
-/// Each step's obligations, with lines counted from the step's own. The default keeps nothing.
+/// An obligation, and why it failed if it did.
+pub(super) type Finding = (Obligation, Option<Reason>);
+
+/// Each step's findings, with lines counted from the step's own. The default keeps nothing.
 #[derive(Default)]
-pub struct StepCache(Option<Mutex<HashMap<Digest, Vec<Obligation>>>>);
+pub struct StepCache(Option<Mutex<HashMap<Digest, Vec<Finding>>>>);
 
 impl StepCache {
     pub fn in_memory() -> Self {
@@ -69,24 +72,21 @@ impl StepCache {
         }
     }
 
-    pub(super) fn obligations(&self, leaf: &Leaf) -> Vec<Obligation> {
+    pub(super) fn recall(&self, leaf: &Leaf) -> Vec<Finding> {
         let stored =
             self.0.as_ref().and_then(|steps| steps.lock().unwrap().get(&leaf.scope).cloned()).unwrap_or_default();
-        stored
-            .into_iter()
-            .map(|one| Obligation { line: one.line + leaf.span.start().0, path: Route::Cached, ..one })
-            .collect()
+        stored.iter().map(|finding| moved(finding, finding.0.line + leaf.span.start().0)).collect()
     }
 
-    /// `leaves` are in source order, and `obligations` are all that tlapm found for them.
-    pub(super) fn learn(&self, leaves: &[Leaf], obligations: &[Obligation]) {
+    /// `leaves` are in source order, and `findings` are all that tlapm found for them.
+    pub(super) fn learn(&self, leaves: &[Leaf], findings: &[Finding]) {
         let Some(steps) = &self.0 else { return };
-        let mut owned: Vec<Vec<&Obligation>> = vec![Vec::new(); leaves.len()];
-        for obligation in obligations {
+        let mut owned: Vec<Vec<Finding>> = vec![Vec::new(); leaves.len()];
+        for finding @ (obligation, _) in findings {
             let place = (obligation.line, obligation.column);
             let index = leaves.partition_point(|leaf| *leaf.span.end() <= place);
             match leaves.get(index).filter(|leaf| leaf.span.contains(&place)) {
-                Some(_) => owned[index].push(obligation),
+                Some(leaf) => owned[index].push(moved(finding, obligation.line - leaf.span.start().0)),
                 // It could belong to any step.
                 None if obligation.status != Status::Proved => return,
                 None => {}
@@ -96,15 +96,13 @@ impl StepCache {
         if steps.len() > MAX_STEPS {
             steps.clear();
         }
-        for (leaf, own) in leaves
-            .iter()
-            .zip(owned)
-            .filter(|(_, own)| !own.is_empty() && own.iter().all(|one| one.status == Status::Proved))
-        {
-            steps.insert(
-                leaf.scope,
-                own.into_iter().map(|one| Obligation { line: one.line - leaf.span.start().0, ..one.clone() }).collect(),
-            );
-        }
+        let is_decided =
+            |own: &[Finding]| !own.is_empty() && own.iter().all(|(one, _)| one.status != Status::Undecided);
+        steps.extend(leaves.iter().map(|leaf| leaf.scope).zip(owned).filter(|(_, own)| is_decided(own)));
     }
+}
+
+fn moved((obligation, reason): &Finding, line: usize) -> Finding {
+    let reason = reason.clone().map(|reason| Reason { line: Some(line), ..reason });
+    (Obligation { line, path: Route::Cached, ..obligation.clone() }, reason)
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Range, RangeInclusive};
 
-use super::cache::StepCache;
+use super::cache::{Finding, StepCache};
 use super::failure::{explain, is_cpu_limited, needed_prover};
 use super::prover::{Budget, Seconds};
 use super::sany::stopped;
@@ -40,7 +40,7 @@ struct Prover<'a> {
     context: &'a [&'a Outline],
     /// The byte ranges of the units that must be proved.
     submitted: &'a [Range<usize>],
-    /// Those of the submitted leaves that are not known to hold.
+    /// Those of the submitted leaves that no earlier check has decided.
     leaves: Vec<Leaf>,
     known: Vec<Leaf>,
     progress: BTreeMap<Key, Progress>,
@@ -66,17 +66,22 @@ pub fn prove(
         known,
         progress: BTreeMap::new(),
     };
-    let decided = prover.first_run().and_then(|()| prover.retry());
-    let mut reasons = prover.failures();
-    let all_proved = decided.is_ok() && reasons.is_empty();
+    let recalled: Vec<Finding> = prover.known.iter().flat_map(|leaf| cache.recall(leaf)).collect();
+    let known_failure = recalled.iter().filter_map(|(_, reason)| reason.as_ref());
+    let known_failure = known_failure.filter(|reason| reason.code == Code::ObligationFailed && !options.keep_going);
+    let stop_at = known_failure.filter_map(|reason| reason.line).min().unwrap_or(usize::MAX);
+    let decided = prover.first_run().and_then(|()| prover.retry(stop_at));
+    let mut findings: Vec<Finding> = prover.progress.values().map(Progress::finding).collect();
+    let all_proved = decided.is_ok() && findings.iter().chain(&recalled).all(|(_, reason)| reason.is_none());
     // Proofs are trusted, for the verdict or for the cache, only after this.
     let audited = (all_proved || cache.is_kept()).then(|| prover.audit());
-    let mut obligations: Vec<Obligation> = prover.progress.values().map(Progress::summary).collect();
     if audited == Some(Ok(())) {
-        cache.learn(&prover.leaves, &obligations);
+        cache.learn(&prover.leaves, &findings);
     }
-    obligations.extend(prover.known.iter().flat_map(|leaf| cache.obligations(leaf)));
-    obligations.sort_by_key(|obligation| (obligation.line, obligation.column));
+    findings.extend(recalled);
+    findings.sort_by_key(|(obligation, _)| (obligation.line, obligation.column));
+    let (obligations, reasons): (Vec<_>, Vec<_>) = findings.into_iter().unzip();
+    let mut reasons: Vec<Reason> = reasons.into_iter().flatten().collect();
     if !reasons.iter().any(|reason| reason.code == Code::ObligationFailed) {
         reasons.extend(decided.err().or(audited.filter(|_| all_proved).and_then(Result::err)));
     }
@@ -162,11 +167,12 @@ impl Prover<'_> {
         line_of(&self.main.text, range.start)..=line_of(&self.main.text, self.main.text[..range.end].trim_end().len())
     }
 
-    fn retry(&mut self) -> Result<(), Reason> {
+    /// Leaves the lines from `stop_at` on as they are.
+    fn retry(&mut self, stop_at: usize) -> Result<(), Reason> {
         let mut groups: BTreeMap<Seconds, BTreeSet<usize>> = BTreeMap::new();
         let mut limits: BTreeMap<usize, Seconds> = BTreeMap::new();
         for ((line, _), progress) in
-            self.progress.iter_mut().filter(|(_, progress)| progress.status == Status::Undecided)
+            self.progress.range_mut(..(stop_at, 0)).filter(|(_, progress)| progress.status == Status::Undecided)
         {
             if self.options.short_only || progress.traced.tries.iter().all(|one| one.missing_prover().is_some()) {
                 progress.status = Status::Failed;
@@ -249,11 +255,6 @@ impl Prover<'_> {
         found.iter().eq(self.progress.keys().filter(|key| lines.contains(&key.0)))
     }
 
-    fn failures(&self) -> Vec<Reason> {
-        let failed = self.progress.values().filter(|progress| progress.status == Status::Failed);
-        failed.map(|progress| explain(&progress.traced)).collect()
-    }
-
     /// See [`collisions`].
     fn audit(&self) -> Result<(), Reason> {
         let proofs = self.progress.iter().filter_map(|(key, progress)| {
@@ -313,9 +314,9 @@ impl Prover<'_> {
 }
 
 impl Progress {
-    fn summary(&self) -> Obligation {
+    fn finding(&self) -> Finding {
         let proof = self.traced.proof();
-        Obligation {
+        let obligation = Obligation {
             line: self.traced.line,
             column: self.traced.column,
             status: self.status,
@@ -324,7 +325,8 @@ impl Progress {
             work: proof.and_then(|one| one.call.as_ref()?.work),
             cpu_limited: self.status == Status::Failed && is_cpu_limited(&self.traced),
             text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
-        }
+        };
+        (obligation, (self.status == Status::Failed).then(|| explain(&self.traced)))
     }
 }
 

@@ -16,7 +16,9 @@ crate::tests! {
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
     a_missing_prover_is_an_error_that_names_it: HostToolchain;
-    the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
+        the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
+    a_step_that_failed_is_not_tried_again_until_it_changes: Toolchain;
+
     a_recheck_still_finds_clashes_with_the_context: Toolchain;
     one_check_leaves_nothing_for_the_next: Toolchain;
     a_toolchain_that_proves_a_canary_is_refused: HostToolchain;
@@ -283,6 +285,25 @@ fn the_cache_spares_only_what_an_edit_cannot_affect() {
     assert_eq!(cached("H == 1", proof), ("PASS".into(), vec![8, 9]));
     assert_eq!(cached("H == 1", &proof.replace("One, H", "H")), ("FAIL obligation_failed".into(), vec![9]));
     assert_eq!(cached("H == TRUE", &proof.replace("<1>1 DEF", "Zenon DEF")), ("FAIL obligation_failed".into(), vec![]));
+}
+
+fn a_step_that_failed_is_not_tried_again_until_it_changes() {
+    let bench = Bench::new();
+    let statement = format!("One + {0} = 1 + {0}", fastrand::u16(..));
+    let failures = |proof: &str, flags: &str| {
+        let (found, report) = check(&bench, &statement, task(&statement, "", proof), flags);
+        let failed = report["obligations"].as_array().unwrap().iter().filter(|one| one["status"] == "failed");
+        let failed: Vec<String> = failed.map(|one| format!("{} {}", one["line"], one["path"])).collect();
+        (found, failed.join(", ").replace('"', ""), report["reasons"][0].clone())
+    };
+    let proof = "<1>1. One = 1 BY Zenon\n<1>2. One = One + 0 BY Zenon\n<1> QED BY <1>1";
+    let (found, failed, first) = failures(proof, "--shards 1");
+    assert_eq!((found.as_str(), failed.as_str()), ("FAIL obligation_failed", "8 full"));
+    let (again, failed, second) = failures(&format!("\n{proof}"), "");
+    assert_eq!((again, failed.as_str()), (found, "9 cached"));
+    assert_eq!((&second["line"], &second["message"]), (&9.into(), &first["message"]));
+    assert_eq!(failures(proof, "--keep-verifying").1, "8 cached, 9 full");
+    assert_eq!(failures(&proof.replace("BY Zenon", "BY DEF One"), "").0, "PASS");
 }
 
 /// By then SANY gets a slice of the context, in which nothing refers to `Label` or `Fact`.

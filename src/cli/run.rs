@@ -249,7 +249,7 @@ impl RunArgs {
     }
 }
 
-pub fn run(arguments: RunArgs) -> Result<u8> {
+pub fn run(mut arguments: RunArgs) -> Result<u8> {
     if arguments.dry_run {
         return arguments.show_plan();
     }
@@ -260,6 +260,11 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
     let (_, most) = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)?;
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
     let root = arguments.folder();
+    if arguments.resume || arguments.finish {
+        // The built-in prices may have changed since.
+        let stored = RunFolder::new(&root).settings()?.filter(|run| run.model.as_deref() == arguments.agent.model());
+        arguments.agent.price = arguments.agent.price.or(stored.and_then(|run| run.price));
+    }
     let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
     let root = arguments.reserve(root);
     let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]

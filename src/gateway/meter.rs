@@ -83,7 +83,14 @@ impl Meter {
 
     pub fn usage(&self, price: Option<&Price>, seconds: f64) -> Usage {
         let reported = Value::Object(self.reported.clone());
-        let count = |pointer: &str| reported.pointer(pointer).and_then(Value::as_u64);
+        // Anthropic bills the summary that it writes of a long conversation, but leaves it out of the totals.
+        let iterations = reported["iterations"].as_array().into_iter().flatten();
+        let summaries = iterations.filter(|iteration| iteration["type"] == "compaction");
+        let count = |pointer: &str| {
+            let counts = summaries.clone().chain([&reported]).filter_map(|part| part.pointer(pointer)?.as_u64());
+            counts.reduce(u64::saturating_add)
+        };
+
         let names = match self.dialect {
             Dialect::Responses => [
                 "/input_tokens",
@@ -167,6 +174,15 @@ mod tests {
                 .abs()
                 < 1e-6
         );
+    }
+
+    #[test]
+    fn anthropic_compaction_is_counted_once() {
+        let iterations = json!([{"type": "compaction", "input_tokens": 160_000, "output_tokens": 2000},
+            {"type": "message", "input_tokens": 9000, "output_tokens": 50}]);
+        let delta = json!({"usage": {"input_tokens": 9000, "output_tokens": 50, "iterations": iterations}});
+        let usage = metered(Dialect::Messages, "claude-opus-4.8", &[delta]);
+        assert_eq!((usage.input_tokens, usage.output_tokens), (Some(169_000), Some(2050)));
     }
 
     #[test]

@@ -103,6 +103,8 @@ impl Settings {
     pub fn absorb(&mut self, other: &Self) {
         self.isolation = self.isolation.max(other.isolation);
         self.replayed |= other.replayed;
+        self.price = self.price.or(other.price);
+
         // A CLI that has updated itself must not make paid work impossible to finish.
         if let (Some(ours), Some(theirs)) = (&mut self.agent, &other.agent)
             && !ours.version.split("; ").any(|known| known == theirs.version)
@@ -120,6 +122,9 @@ impl Settings {
         let remedy = "Resume with the earlier settings, or start afresh in another --output-dir";
         if let Some(conflict) = self.conflict(&wanted) {
             refuse!("cannot resume: {conflict}. {remedy}");
+        }
+        if self.price.zip(wanted.price).is_some_and(|(ours, theirs)| ours != theirs) {
+            refuse!("cannot resume: --price is not the one in run.json. Leave it out, and that one is used");
         }
         let is_fixed = self.from_task_list || self.shard.is_some();
         if self.from_task_list != wanted.from_task_list

@@ -124,6 +124,9 @@ fn resuming_refuses_what_has_changed() {
     bench.numbered_suite(2).set("OPENAI_API_KEY", "made-up").write("list", "S/T0.tla\n");
     bench.agent("--output-dir out --model gpt-5.5", BOTCH).exits(0);
     bench.agent("--output-dir out --resume --model gpt-5", BOTCH).exits(2).says("--model was gpt-5.5 and is now gpt-5");
+    bench.agent("--output-dir out --resume --model gpt-5.5 --price 1,2", BOTCH).exits(2).says("--price is not");
+    bench.agent("--output-dir priced --model own --price 1,2", BOTCH).exits(0);
+    bench.agent("--output-dir priced --resume --model own", BOTCH).exits(0);
     bench.agent("--output-dir out --resume --model gpt-5.5 --task-list list", BOTCH).exits(2).says("task list");
     bench.write("suite/proof-completion/S/Given.tla", "---- MODULE Given ----\nEXTENDS Integers\nValue == 2\n====\n");
     bench.agent("--output-dir out --resume --model gpt-5.5", BOTCH).exits(2).says("the suite has changed");

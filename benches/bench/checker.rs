@@ -15,8 +15,12 @@ fn checkers(options: &Options) -> Vec<Option<&Path>> {
     std::iter::once(None).chain(options.original.as_deref().map(Some)).collect()
 }
 
+fn status(original: Option<&Path>, proof: &Proof) -> i32 {
+    check_cold(original, proof, "").map_or(-1, |checked| checked.status)
+}
+
 fn passes(proof: &Proof) -> bool {
-    check_cold(None, proof, "").is_ok_and(|checked| checked.status == 0)
+    status(None, proof) == 0
 }
 
 pub fn speed(options: &Options) -> Result<()> {
@@ -106,34 +110,30 @@ pub fn agreement(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Two passing submissions for every failing one.
-pub fn mixed_submissions(options: &Options, count: usize) -> Result<Vec<Proof>> {
+/// Two passing submissions for every failing one, each with the status that it gets here on the idle machine.
+fn mixed_submissions(options: &Options, count: usize) -> Result<(Vec<Proof>, Vec<i32>)> {
     let (mut passing, mut failing) = (Vec::new(), Vec::new());
     for (number, proof) in drawn(options, Mode::ProofCompletion)?.enumerate().filter(|(_, proof)| passes(proof)) {
-        match proof.spoiled(number as u64).filter(|spoiled| failing.len() < count / 3 && !passes(spoiled)) {
-            Some(spoiled) => failing.push(spoiled),
-            None => passing.push(proof),
+        let spoiled = proof.spoiled(number as u64).filter(|_| failing.len() < count / 3);
+        failing.extend(spoiled.map(|proof| (status(None, &proof), proof)).filter(|(status, _)| *status != 0));
+        if passing.len() < count - count / 3 {
+            passing.push((0, proof));
         }
         if passing.len() + failing.len() == count {
             break;
         }
     }
     println!("{} passing and {} failing submissions", passing.len(), failing.len());
-    Ok([passing, failing].concat())
+    Ok(passing.into_iter().chain(failing).map(|(status, proof)| (proof, status)).unzip())
 }
 
 pub fn load(options: &Options) -> Result<()> {
-    let submissions = mixed_submissions(options, options.tasks.unwrap_or(150))?;
+    let (submissions, ours_idle) = mixed_submissions(options, options.tasks.unwrap_or(150))?;
     for original in checkers(options) {
-        let verdicts = |jobs| {
-            parallel::map(&submissions, jobs, |proof| {
-                check_cold(original, proof, "").map_or(-1, |checked| checked.status)
-            })
-        };
-        let idle = verdicts(1);
-        for (condition, found) in
-            [("8 at once", verdicts(8)), ("beside 8 busy loops", beside_busy_loops(8, || verdicts(2)))]
-        {
+        let verdicts = |jobs| parallel::map(&submissions, jobs, |proof| status(original, proof));
+        let idle = if original.is_some() { verdicts(1) } else { ours_idle.clone() };
+        for (condition, loops) in [("8 at once", 0), ("8 at once beside 8 busy loops", 8)] {
+            let found = beside_busy_loops(loops, || verdicts(8));
             let flips: Vec<&str> = (0..idle.len())
                 .filter(|index| idle[*index] != found[*index])
                 .map(|index| submissions[index].task.id.as_str())

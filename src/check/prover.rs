@@ -27,7 +27,7 @@ const Z3_RESOURCES_PER_SECOND: f64 = 6_000_000.0;
 const ZENON_STEPS_PER_SECOND: f64 = 60_000.0;
 /// The unit of `SMTT("rN")`, and the whole of a short try.
 const Z3_RESOURCE_UNIT: u64 = 3_000_000;
-const ZENON_SHORT_STEPS: u64 = 2_000;
+pub const ZENON_SHORT_STEPS: u64 = 2_000;
 /// Counters miss some loops, so CPU time backs them up.
 const CPU_SECONDS_PER_SECOND: f64 = 1.5;
 const CPU_SECONDS_PER_Z3_UNIT: u64 = 10;

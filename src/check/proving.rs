@@ -8,9 +8,9 @@ use std::ops::{Range, RangeInclusive};
 
 use super::cache::{Finding, StepCache};
 use super::failure::{explain, is_cpu_limited, needed_prover};
-use super::prover::{Budget, Seconds};
+use super::prover::{Budget, Seconds, ZENON_SHORT_STEPS};
 use super::sany::stopped;
-use super::toolbox::{Trace, Traced, mentioned_line};
+use super::toolbox::{Trace, Traced, Try, mentioned_line};
 use super::tools::{Cancellation, Tools};
 use super::verdict::{Code, Obligation, Reason, Route, Status};
 use super::{Options, collisions};
@@ -167,8 +167,39 @@ impl Prover<'_> {
         line_of(&self.main.text, range.start)..=line_of(&self.main.text, self.main.text[..range.end].trim_end().len())
     }
 
+    /// Where Zenon was stopped mid-search, it often needs far less time than Z3 takes to give up before it.
+    /// This proves only what the full budgets would, and goes on only while it pays.
+    fn retry_with_zenon(&mut self, stop_at: usize) {
+        const LIMITS: Seconds = Seconds { smt: 0, zenon: 2, other: 0 };
+        let was_searching = |one: &Try| {
+            one.prover == "zenon"
+                && one.seconds >= Some(LIMITS.zenon)
+                && one.call.as_ref().is_some_and(|call| call.work > Some(ZENON_SHORT_STEPS))
+        };
+        let open = self.progress.range(..(stop_at, 0)).filter(|(_, progress)| {
+            progress.status == Status::Undecided && progress.traced.tries.iter().skip(1).any(was_searching)
+        });
+        let mut lines: BTreeSet<usize> = open.map(|((line, _), _)| *line).collect();
+        // A lone one is most likely a wrong step.
+        while lines.len() > 1
+            && let Ok((mut decided, _)) = self.retry_batch(LIMITS, &lines, &Cancellation::default())
+        {
+            decided.iter().for_each(|((line, _), _)| _ = lines.remove(line));
+            decided.retain(|(_, progress)| progress.status == Status::Proved);
+            if decided.is_empty() {
+                break;
+            }
+            self.progress.extend(decided);
+        }
+    }
+
     /// Leaves the lines from `stop_at` on as they are.
+
     fn retry(&mut self, stop_at: usize) -> Result<(), Reason> {
+        if !self.options.short_only {
+            self.retry_with_zenon(stop_at);
+        }
+
         let mut groups: BTreeMap<Seconds, BTreeSet<usize>> = BTreeMap::new();
         let mut limits: BTreeMap<usize, Seconds> = BTreeMap::new();
         for ((line, _), progress) in

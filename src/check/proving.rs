@@ -194,7 +194,6 @@ impl Prover<'_> {
     }
 
     /// Leaves the lines from `stop_at` on as they are.
-
     fn retry(&mut self, stop_at: usize) -> Result<(), Reason> {
         if !self.options.short_only {
             self.retry_with_zenon(stop_at);

@@ -198,7 +198,6 @@ impl Prover<'_> {
         if !self.options.short_only {
             self.retry_with_zenon(stop_at);
         }
-
         let mut groups: BTreeMap<Seconds, BTreeSet<usize>> = BTreeMap::new();
         let mut limits: BTreeMap<usize, Seconds> = BTreeMap::new();
         for ((line, _), progress) in

@@ -98,6 +98,8 @@ impl Proof {
             let statement =
                 module.units().filter(|unit| unit.kind() == "theorem").last()?.child_by_field_name("statement")?;
             let goal = statement.child_by_field_name("conclusion").unwrap_or(statement);
+            // Such a lemma says that its assumptions contradict each other, and then the negation holds too.
+            let goal = Some(goal).filter(|goal| module.spelling(*goal) != "FALSE")?;
             let indent = " ".repeat(goal.start_position().column);
             Some(format!(
                 "{}~(\n{indent}{}){}",

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use tlaps_bench::run::folder::task_folder;
 use tlaps_bench::suite::Mode;
 use tlaps_bench::support::files::{read_text, write_file};
 use tlaps_bench::support::parallel;
@@ -81,7 +82,7 @@ fn recheck_as_agent(options: &Options, proof: &Proof) -> Result<Option<Timed>> {
          echo $(($(date +%s%N) - start)) >&2; done"
     ));
     time(run)?.outcome()?;
-    let evidence = folder.path().join("run").join(proof.task.id.trim_end_matches(".tla"));
+    let evidence = folder.path().join("run").join(task_folder(&proof.task.id));
     let nanoseconds: f64 = read_text(&evidence.join("agent/stderr.txt"))?.lines().last().unwrap_or_default().parse()?;
     Ok(Some(Timed { wall: nanoseconds / 1e9, ..Timed::default() }))
 }

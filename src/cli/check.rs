@@ -169,7 +169,7 @@ impl CheckArgs {
             let found = self.task_in_suite(&root, self.mode, &names, submission)?;
             let is_its_mode = |mode: &Mode| matches!(self.task_in_suite(&root, *mode, &names, submission), Ok(Some(task)) if fits(&task));
             if !found.as_ref().is_some_and(fits)
-                && let Some(mode) = Mode::ALL.into_iter().find(is_its_mode)
+                && let Some(mode) = Mode::ALL.into_iter().filter(|mode| *mode != self.mode).find(is_its_mode)
             {
                 bail!("{stem}.tla is a task of another mode; give --mode {mode}");
             }

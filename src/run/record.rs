@@ -203,11 +203,11 @@ impl Record {
         })
     }
 
-    /// Whether the provider or the machine, not the model, decided how it ended.
     pub fn is_scored(&self) -> bool {
         self.check_verdict != Verdict::Skip && !self.was_cut_short()
     }
 
+    /// Whether the provider or the machine, not the model, decided how it ended.
     pub fn was_cut_short(&self) -> bool {
         !self.termination_reason.unwrap_or_default().is_the_models_own()
     }

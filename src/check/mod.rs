@@ -40,6 +40,8 @@ use crate::tla::syntax::{Module, line};
 use crate::tla::template::Hole;
 use crate::toolchain::Toolchain;
 
+/// One limit for every command, so that by default all give a proof the same verdict.
+pub const DEFAULT_CPU_SECONDS: u64 = 600;
 const MAX_REASONS: usize = 50;
 
 #[derive(Clone, Default)]
@@ -167,7 +169,8 @@ impl Checker {
     pub fn parse(&self, file: SourceFile, context: &[SourceFile]) -> Result<Report> {
         let modules = library::closure(&self.toolchain, (file.module, file.text), context)?;
         let objection = sany::objection(&self.tools(&Options::default(), Vec::new()), &modules);
-        Ok(objection.map_or(Report { sany_valid: Some(true), ..Report::new(Vec::new(), Vec::new()) }, sany::report))
+        let accepted = Report { sany_valid: Some(true), ..Report::new(Vec::new(), Vec::new()) };
+        Ok(objection.map_or(accepted, |objection| sany::report(vec![objection])))
     }
 
     /// Text that we cannot parse never passes, but SANY says better what is wrong with it.
@@ -183,7 +186,9 @@ impl Checker {
 
     fn judge(&self, task: &Task, examined: &Examined, options: &Options, cache: &StepCache) -> Result<Report> {
         let modules = self.staged_for_sany(task, examined.module.text().to_owned())?;
+
         let sany_objected = Cancellation::default();
+
         let tools = self.tools(options, options.cancellation.as_deref().into_iter().chain([&sany_objected]).collect());
         let outlines = LazyLock::new(|| {
             modules[1..].iter().map(|(name, text)| self.outlines.parse(name, text)).collect::<Result<Vec<_>>>()
@@ -218,7 +223,12 @@ impl Checker {
         if options.skip_sany {
             return prove();
         }
-        // The shortcuts can only accept. Every objection comes from a new SANY that has read everything.
+        // Whoever asks for every fault, or for SANY's own word, gets SANY's whole list.
+        let foreseen = sany::foreseen_objections(&examined.module);
+        if !(foreseen.is_empty() || options.keep_going || options.sany_only) {
+            return Ok(sany::report(foreseen));
+        }
+        // These shortcuts can only accept. An objection comes from a new SANY that has read everything.
         let is_quickly_accepted = || {
             self.residents.accept(&tools, &modules).unwrap_or_else(|| {
                 cache.knows_context()
@@ -232,7 +242,7 @@ impl Checker {
             (sany.join().expect("SANY's thread does not panic"), proved)
         });
         Ok(match objection {
-            Some(reason) => sany::report(reason),
+            Some(reason) => sany::report(vec![reason]),
             None => {
                 cache.learn_context();
                 Report { sany_valid: Some(true), ..proved? }

@@ -9,9 +9,10 @@ use super::verdict::{Code, Reason, Report};
 use crate::sandbox::{Exit, Stop};
 use crate::support::excerpt;
 use crate::tla::outline::{Outline, Unit, UnitKind};
+use crate::tla::proof::stray_citations;
 use crate::tla::salt::declared_names;
 use crate::tla::slice::slice;
-use crate::tla::syntax::Module;
+use crate::tla::syntax::{Module, line};
 
 /// `None` if SANY accepts the modules.
 pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
@@ -36,9 +37,21 @@ pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
     }
 }
 
-pub fn report(objection: Reason) -> Report {
-    let sany_valid = (objection.code == Code::SanyRejected).then_some(false);
-    Report { sany_valid, ..Report::new(vec![objection], Vec::new()) }
+/// Objections that SANY is sure to make, found without starting it.
+pub fn foreseen_objections(module: &Module) -> Vec<Reason> {
+    let explain = |citation| {
+        let message = format!(
+            "no step {} is in scope here; cite an earlier step of this proof, or of one around it",
+            module.text_of(citation)
+        );
+        Reason::new(Code::SanyRejected, line(citation), message)
+    };
+    stray_citations(module).into_iter().map(explain).collect()
+}
+
+pub fn report(objections: Vec<Reason>) -> Report {
+    let sany_valid = objections.iter().any(|objection| objection.code == Code::SanyRejected).then_some(false);
+    Report { sany_valid, ..Report::new(objections, Vec::new()) }
 }
 
 /// Where SANY's first complaint starts.

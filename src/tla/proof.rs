@@ -1,5 +1,6 @@
 //! The steps of a proof.
 
+use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
 
 use super::syntax::{Module, Node, child, children, descendants};
@@ -68,9 +69,48 @@ pub fn step_count(proof: Node) -> usize {
     descendants(proof).filter(|node| matches!(node.kind(), "proof_step" | "qed_step")).count()
 }
 
+/// The steps that a `BY`, `USE` or `HIDE` cites where none of that name is in scope.
+/// Finds none in a module with `<*>` or `<+>`, whose levels are for SANY to work out.
+pub fn stray_citations(module: &Module) -> Vec<Node<'_>> {
+    let label = |node: Node| {
+        let (level, name) = module.text_of(node)[1..].split_once('>')?;
+        Some((level.parse::<u32>().ok()?, name.split(['.', '|']).next()?))
+    };
+    // For each proof that is open, where it ends and its steps so far.
+    let (mut open, mut stray) = (Vec::<(usize, HashSet<_>)>::new(), Vec::new());
+    for node in descendants(module.root()) {
+        while open.pop_if(|(end, _)| *end <= node.start_byte()).is_some() {}
+        match node.kind() {
+            "non_terminal_proof" => open.push((node.end_byte(), HashSet::new())),
+            "proof_step_id" => match (label(node), open.last_mut()) {
+                (Some(label), Some((_, steps))) => _ = steps.insert(label),
+                _ => return Vec::new(),
+            },
+            "use_body_expr" => stray.extend(children(node).filter(|fact| {
+                fact.kind() == "proof_step_ref"
+                    && label(*fact).is_some_and(|label| open.iter().all(|(_, steps)| !steps.contains(&label)))
+            })),
+            _ => {}
+        }
+    }
+    stray
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_step_is_in_scope_from_its_label_to_the_end_of_its_proof() {
+        let stray = |proof: &str| {
+            let module = Module::parse(format!("---- MODULE M ----\nTHEOREM G\n{proof}\n====")).unwrap();
+            stray_citations(&module).iter().map(|node| module.text_of(*node)).collect::<Vec<_>>().join(" ")
+        };
+        let proof = "<1>a.. CASE A\n <2>1 B BY <1>a\n <2> QED BY <02>1, <1>b\n<01>b. USE <2>1\n<1> QED BY <1>b, <1>A";
+        assert_eq!(stray(proof), "<1>b <2>1 <1>A");
+        assert_eq!(stray("<1>1. A BY x\n<1> QED BY <*>1\nTHEOREM H BY <1>1"), "<1>1");
+        assert_eq!(stray("<*>1. A BY x\n<*> QED BY <0>1, <0>2"), "");
+    }
 
     fn scopes(proof: &str) -> Vec<Digest> {
         let module = Module::parse(format!("---- MODULE M ----\nTHEOREM G\n{proof}\n====")).unwrap();

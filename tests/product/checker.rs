@@ -16,8 +16,12 @@ crate::tests! {
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
     a_missing_prover_is_an_error_that_names_it: HostToolchain;
-        the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
+            sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
+        no_human_proof_is_turned_down_for_a_citation: Shared;
+    long_searches_by_zenon_prove_only_what_is_true: HostToolchain;
+    the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
     a_step_that_failed_is_not_tried_again_until_it_changes: Toolchain;
+
 
     a_recheck_still_finds_clashes_with_the_context: Toolchain;
     one_check_leaves_nothing_for_the_next: Toolchain;
@@ -263,6 +267,60 @@ fn a_missing_prover_is_an_error_that_names_it() {
         check(&bench, TRUE, task(TRUE, "", "<1>1. TRUE BY Yices\n<1> QED BY Zenon"), "").0,
         "FAIL obligation_failed prover_missing"
     );
+}
+
+fn sany_rejects_each_citation_that_is_turned_down_without_it() {
+    let bench = Bench::new();
+    let (mut random, mut rejected) = (fastrand::Rng::with_seed(3), 0);
+    for _ in 0..12 {
+        let mut cite = || random.choice(["<1>1", "<1>1", "<01>1", "<*>1", "<1>a_b", "<2>1"]).unwrap();
+        let proof = format!(
+            "<1>1.. CASE x\n <2>1 TRUE BY {}\n <2> QED BY {}\n<01>a_b USE {}\n<1> QED BY {} DEF One",
+            cite(),
+            cite(),
+            cite().replace('*', "1"),
+            cite()
+        );
+        let report = |options| check(&bench, TRUE, task(TRUE, "", &proof), options);
+        let (found, quick) = report("--no-cache");
+        if quick["reasons"][0]["message"].as_str().is_some_and(|message| message.starts_with("no step <")) {
+            let (expected, whole) = report("--no-cache --keep-verifying");
+            assert!(whole["reasons"][0]["message"].as_str().unwrap().starts_with("SANY rejects"), "{proof}");
+            assert_eq!((found, &quick["sany_valid"]), (expected, &whole["sany_valid"]), "{proof}");
+            rejected += 1;
+        }
+    }
+    assert!((1..12).contains(&rejected), "{rejected}");
+}
+
+fn no_human_proof_is_turned_down_for_a_citation() {
+    use tlaps_bench::support::files::{files_under, read_text};
+    use tlaps_bench::tla::{lexical::without_comments, proof::stray_citations, syntax::Module};
+    let (sources, mut citing) = (shared("dataset/source"), 0);
+    for file in files_under(&sources).unwrap().iter().filter(|file| file.extension() == Some("tla".as_ref())) {
+        let text = without_comments(&read_text(&sources.join(file)).unwrap());
+        let Ok(module) = Module::parse(text) else { continue };
+        assert_eq!(stray_citations(&module), [], "{}", file.display());
+        citing += usize::from(module.text().contains("BY <"));
+    }
+    assert!(citing > 50, "{citing}");
+}
+
+/// Yices is missing, so Zenon comes second, and each step needs more than its short try.
+fn long_searches_by_zenon_prove_only_what_is_true() {
+    let parity =
+        |names: &str| names.chars().map(String::from).reduce(|all, name| format!("({all} <=> {name})")).unwrap();
+    let names = "NEW a, NEW b, NEW c, NEW d, NEW e, NEW f, NEW g, NEW h, NEW i";
+    let step = |also: &str| {
+        let (forwards, backwards) = (parity("abcdefghi"), parity("ihgfedcba"));
+        format!("ASSUME {names} PROVE ({forwards} <=> {backwards}) /\\ {also} BY Yices, Zenon")
+    };
+    let proof = format!("<1>1. {}\n<1>2. {}\n<1>3. {}\n<1> QED BY DEF One", step("TRUE"), step("a"), step("(a => a)"));
+    let (_, report) = check(&Bench::new(), TRUE, task(TRUE, "", &proof), "--no-cache --keep-verifying");
+    let obligations = report["obligations"].as_array().unwrap().iter();
+    let searched =
+        obligations.filter(|one| one["path"] == "full").map(|one| format!("{} {}", one["line"], one["status"]));
+    assert_eq!(searched.collect::<Vec<_>>().join(", ").replace('"', ""), "8 proved, 9 failed, 10 proved");
 }
 
 fn the_cache_spares_only_what_an_edit_cannot_affect() {

@@ -26,7 +26,7 @@ pub struct CheckArgs {
     #[command(flatten)]
     suite: SuiteArg,
     /// CPU seconds for the check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", env = "TLAPS_CHECK_TIMEOUT", default_value_t = 600)]
+    #[arg(long, value_name = "SECONDS", env = "TLAPS_CHECK_TIMEOUT", default_value_t = check::DEFAULT_CPU_SECONDS)]
     timeout: u64,
     /// Where the verdict is also written [default: <file>.result]
     #[arg(short, long, value_name = "FILE")]

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::check::TlapmArgs;
 use super::common::{ToolArgs, jobs_parser, print};
 use super::verdicts::{Untouched, Verdicts};
+use crate::check::DEFAULT_CPU_SECONDS;
 use crate::refuse;
 use crate::report::progress;
 use crate::report::table::Document;
@@ -42,7 +43,7 @@ pub struct GenerateArgs {
     #[arg(long)]
     skip_gates: bool,
     /// CPU seconds for PROOF OBVIOUS on one task; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
     timeout: u64,
     /// How many tasks to check at once [default: the number of cores]
     #[arg(long, value_parser = jobs_parser())]

@@ -12,7 +12,7 @@ use super::list::selected_ids;
 use super::signals::stop_on_signals;
 use crate::agent::{self, Agent, Credentials};
 use crate::bundle::{self, PackOptions};
-use crate::check::{Checker, RULES_VERSION};
+use crate::check::{Checker, DEFAULT_CPU_SECONDS, RULES_VERSION};
 use crate::refuse;
 use crate::report::progress::Progress;
 use crate::report::table::Document;
@@ -83,7 +83,7 @@ struct LimitArgs {
     #[arg(long, value_name = "SECONDS", default_value_t = 28_800)]
     timeout: u64,
     /// CPU seconds for one check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
     check_timeout: u64,
     /// Memory for one agent, such as 4GiB [default: 16GiB, or three quarters of what this job may use]
     #[arg(long, value_name = "SIZE")]

@@ -68,7 +68,7 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         folder: folder.path(),
         recording: None,
         limits: Limits::default(),
-        check_limit: limit(600),
+        check_limit: limit(crate::check::DEFAULT_CPU_SECONDS),
         keep_in: None,
         cancellation: &Arc::default(),
     };

@@ -11,7 +11,7 @@ use super::FAILED;
 use super::check::TlapmArgs;
 use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
 use super::verdicts::{Judged, Untouched, Verdicts};
-use crate::check::{Checker, Code, RULES_VERSION, Verdict};
+use crate::check::{Checker, Code, DEFAULT_CPU_SECONDS, RULES_VERSION, Verdict};
 use crate::report::progress;
 use crate::report::table::{Document, printable};
 use crate::suite::reference::human_proof;
@@ -23,7 +23,7 @@ use crate::tla::template::BEGIN_PROOF;
 #[derive(clap::Args)]
 pub struct ValidateArgs {
     /// CPU seconds for one check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
     timeout: u64,
     /// How many tasks to check at once
     #[arg(long, default_value_t = 4, value_parser = jobs_parser())]
@@ -41,7 +41,7 @@ pub struct ValidateArgs {
     #[arg(long)]
     rerun: bool,
     /// CPU seconds for that second check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 3 * DEFAULT_CPU_SECONDS)]
     rerun_timeout: u64,
     /// Another tlapm for the second check
     #[arg(long, value_name = "FILE")]

@@ -66,6 +66,7 @@ pub fn commands(options: &Options) -> Result<()> {
             "report run/bundle.tar.zst",
             "report run",
             "bundle run -o again",
+            "reproduce run/bundle.tar.zst",
         ];
         for line in lines {
             println!("{line}, {tasks} tasks: {:.3} s", typical(Path::new(OURS), line, folder.path())?);

@@ -26,6 +26,8 @@ enum Part {
     Commands,
     Generate,
     Validate,
+    Scale,
+
     Reproduce,
     Run,
     Startup,
@@ -91,6 +93,7 @@ fn main() -> Result<()> {
             Part::Commands => commands::commands(&options),
             Part::Generate => suites::generate(&options),
             Part::Validate => suites::validate(&options),
+            Part::Scale => suites::scale(&options),
             Part::Reproduce => robustness::reproduce(&options),
             Part::Run => runner::run(&options),
             Part::Startup => runtime::startup(&options),

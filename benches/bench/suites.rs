@@ -56,6 +56,35 @@ pub fn generate(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// The provers get easy theorems, so that any cost that grows with the suite shows.
+pub fn scale(options: &Options) -> Result<()> {
+    for tasks in [200, options.tasks.unwrap_or(10_000)] {
+        let folder = tempfile::tempdir()?;
+        for spec in 0..tasks / 10 {
+            let theorem = |number| format!("THEOREM T{number} == Value + {number} >= {spec}\nBY DEF Value\n");
+            let theorems: String = (0..10).map(theorem).collect();
+            let text = format!("---- MODULE S{spec} ----\nEXTENDS Integers\nValue == {spec}\n{theorems}====\n");
+            write_file(&folder.path().join(format!("source/G{spec}/S{spec}.tla")), text)?;
+        }
+        let validate = format!("validate --suite . --skip-gates --jobs {}", parallel::cores());
+        let steps = [
+            ("generate --skip-gates", "generate --skip-gates".to_owned()),
+            ("validate --skip-gates", format!("{validate} --no-cache")),
+            ("validate --skip-gates, again", validate),
+            (
+                "check --sany-only",
+                "check benchmark/proof-completion/G1/S1_T1.tla --suite . --no-cache --sany-only".to_owned(),
+            ),
+        ];
+        for (name, line) in steps {
+            let timed = time_alone(command(OURS, &line, folder.path()))?;
+            ensure!(timed.status == 0, "{}", timed.output);
+            println!("{name}, {tasks} tasks: {:.3} s, CPU {:.3} s", timed.wall, timed.cpu);
+        }
+    }
+    Ok(())
+}
+
 /// The original runs tlapm alone, and only on the human proofs. `--skip-gates` is the nearest that ours comes to that.
 pub fn validate(options: &Options) -> Result<()> {
     let folder = tempfile::tempdir()?;

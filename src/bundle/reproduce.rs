@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::{MODULES, Outcome, Verified, module_file, verify};
-use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, RULES_VERSION, Report, StepCache, Verdict};
+use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
 use crate::run::settings::{Settings, limit};
 use crate::run::{Graded, Record};
@@ -106,7 +106,7 @@ impl Unpacked {
         let (records, differences): (Vec<_>, Vec<_>) =
             parallel::map(&self.bundle.records, jobs, regrade).into_iter().collect::<Result<_>>()?;
         let here = Settings {
-            rules: RULES_VERSION,
+            rules: checker.rules,
             toolchain: checker.toolchain.identity.clone(),
             ..self.bundle.settings.clone()
         };

@@ -73,6 +73,7 @@ impl Options {
 pub struct Checker {
     pub toolchain: Toolchain,
     pub isolation: Isolation,
+    pub rules: u32,
     class_archive: Option<PathBuf>,
     outlines: library::Outlines,
     residents: resident::Residents,
@@ -115,9 +116,15 @@ impl Checker {
     pub fn new(toolchain: Toolchain, isolation: Isolation) -> Result<Self> {
         let free_cores = (Mutex::new(parallel::cores()), Condvar::new());
         let (outlines, residents) = Default::default();
-        let mut checker = Self { toolchain, isolation, class_archive: None, outlines, residents, free_cores };
+        let mut checker =
+            Self { toolchain, isolation, rules: RULES_VERSION, class_archive: None, outlines, residents, free_cores };
         checker.prepare()?;
         Ok(checker)
+    }
+
+    /// For an earlier run, so that it can be finished and reproduced. Keeps today's rules where those are not sound.
+    pub fn under_rules(self, rules: u32) -> Self {
+        if verdict::SOUND_RULES.contains(&rules) { Self { rules, ..self } } else { self }
     }
 
     pub fn is_library(toolchain: &Toolchain, module: &str) -> bool {
@@ -154,6 +161,7 @@ impl Checker {
         Tools {
             toolchain,
             isolation,
+            rules: self.rules,
             class_archive,
             cancellations,
             cpu_limit: options.cpu_limit,

@@ -55,6 +55,8 @@ pub enum Budget {
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub budget: Budget,
+    pub rules: u32,
+
     /// The real provers' folder.
     pub backends: String,
 }
@@ -127,6 +129,11 @@ impl Session<'_> {
         let folder = if program == "isabelle" { "Isabelle/bin" } else { "bin" };
         let mut command = Command::new(Path::new(&self.orders.backends).join(folder).join(program));
         command.env("PATH", "/usr/bin:/bin").stdin(Stdio::null());
+        // Zenon gives up at a heap of 1 GB, which tlapm's lazier collector would fill too soon.
+        if self.orders.rules >= 2 {
+            command.env_remove("OCAMLRUNPARAM");
+        }
+
         command
     }
 

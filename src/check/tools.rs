@@ -56,6 +56,7 @@ impl Cancellation {
 pub struct Tools<'a> {
     pub toolchain: &'a Toolchain,
     pub isolation: Isolation,
+    pub rules: u32,
     pub class_archive: Option<PathBuf>,
     pub cancellations: Vec<&'a Cancellation>,
     /// For all runs of tlapm together.
@@ -127,7 +128,8 @@ impl Tools<'_> {
     ) -> Result<(Trace, Exit)> {
         let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
-        spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&Orders { budget, backends: sandbox.path(BACKENDS) })?);
+        let orders = Orders { budget, rules: self.rules, backends: sandbox.path(BACKENDS) };
+        spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
         spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
         // One prover at a time keeps each call next to tlapm's report of it. A line range would silently drop obligations.

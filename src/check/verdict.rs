@@ -1,13 +1,16 @@
 //! What a check concludes, and why.
 
 use std::fmt::{self, Write};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
+/// Runs made under these are still graded under them. Rules that allow a false PASS must leave this range.
+pub const SOUND_RULES: RangeInclusive<u32> = 1..=RULES_VERSION;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]

@@ -158,7 +158,7 @@ impl RunArgs {
     }
 
     /// The cheap and likely mistakes come first, downloads last.
-    pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
+    pub fn prepare(&self, folder: &Path, rules: u32) -> Result<Prepared> {
         self.validate()?;
         let suite = self.tasks.suite.open(self.tasks.mode)?;
         let entries = self.tasks.selection.apply(&suite)?;
@@ -167,7 +167,7 @@ impl RunArgs {
             .iter()
             .try_for_each(|folder| agent::solutions::refuse_misnamed(folder, &suite, &entries))?;
         let credentials = Credentials::find(&self.agent)?;
-        let checker = Arc::new(self.tools.checker()?);
+        let checker = Arc::new(self.tools.checker()?.under_rules(rules));
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
         let plan = |(entry, input): (&&crate::suite::Entry, _)| PlannedTask {
             id: entry.id.clone(),
@@ -184,7 +184,7 @@ impl RunArgs {
         let agent = Agent::new(self.agent.clone(), credentials, checker.clone(), private)?;
         let settings = Settings {
             format: FORMAT_VERSION,
-            rules: RULES_VERSION,
+            rules: checker.rules,
             version: env!("CARGO_PKG_VERSION").into(),
             started: jiff::Timestamp::now(),
             mode: suite.mode,
@@ -260,12 +260,12 @@ pub fn run(mut arguments: RunArgs) -> Result<u8> {
     let (_, most) = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)?;
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
     let root = arguments.folder();
-    if arguments.resume || arguments.finish {
-        // The built-in prices may have changed since.
-        let stored = RunFolder::new(&root).settings()?.filter(|run| run.model.as_deref() == arguments.agent.model());
-        arguments.agent.price = arguments.agent.price.or(stored.and_then(|run| run.price));
-    }
-    let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
+    let stored = if arguments.resume || arguments.finish { RunFolder::new(&root).settings()? } else { None };
+    // The grading rules and the built-in prices may have changed since.
+    let rules = stored.as_ref().map_or(RULES_VERSION, |run| run.rules);
+    let price = stored.filter(|run| run.model.as_deref() == arguments.agent.model()).and_then(|run| run.price);
+    arguments.agent.price = arguments.agent.price.or(price);
+    let Prepared { suite, agent, settings } = arguments.prepare(&root, rules)?;
     let root = arguments.reserve(root);
     let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]
         .into_iter()

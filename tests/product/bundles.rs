@@ -10,6 +10,7 @@ use crate::harness::{BOTCH, Bench, SOLVE_NUMBERED, repository};
 
 crate::tests! {
     every_released_format_opens_whole;
+        a_run_under_earlier_rules_is_finished_and_reproduced_under_them: Toolchain;
     a_change_to_any_member_is_named;
     hostile_archives_are_refused;
     a_forged_pass_does_not_reproduce: Toolchain;
@@ -56,6 +57,23 @@ fn every_released_format_opens_whole() {
     }
     bench.run("report bundle -o page.html").exits(0);
     assert!(bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("[tool result]"));
+}
+
+fn a_run_under_earlier_rules_is_finished_and_reproduced_under_them() {
+    let mut bench = Bench::new();
+    bench.numbered_suite(2).agent("--output-dir run", BOTCH).exits(0);
+    let claim_rules = |rules: u32| {
+        let mut settings: Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
+        settings["rules"] = rules.into();
+        bench.write("run/run.json", settings.to_string());
+    };
+    claim_rules(1);
+    let outcome = bench.agent("--output-dir run --resume", SOLVE_NUMBERED).exits(0).says("2 PASS").outcome().to_owned();
+    assert!(bench.read("run/run.json").contains("\"rules\": 1"));
+    assert_eq!(bench.run("reproduce run/bundle.tar.zst").exits(0).outcome(), outcome);
+    claim_rules(0);
+    bench.agent("--output-dir run --resume", SOLVE_NUMBERED).exits(2).says("grading rules was 0");
+    bench.run("reproduce run").exits(0).says("the rules differ");
 }
 
 fn a_change_to_any_member_is_named() {

@@ -25,6 +25,7 @@ crate::tests! {
 
     a_recheck_still_finds_clashes_with_the_context: Toolchain;
     one_check_leaves_nothing_for_the_next: Toolchain;
+    zenon_collects_garbage_as_it_does_by_default: HostToolchain;
     a_toolchain_that_proves_a_canary_is_refused: HostToolchain;
     the_task_is_never_taken_from_the_submission;
 }
@@ -410,23 +411,35 @@ fn one_check_leaves_nothing_for_the_next() {
     }
 }
 
-fn a_toolchain_that_proves_a_canary_is_refused() {
-    let mut bench = Bench::new();
-    let real = &crate::harness::TOOLCHAIN.as_ref().unwrap().parts;
-    bench.write("eager/lib/tlapm/backends/bin/z3", "#!/bin/sh\necho unsat\n");
-    std::fs::set_permissions(
-        bench.path("eager/lib/tlapm/backends/bin/z3"),
-        std::os::unix::fs::PermissionsExt::from_mode(0o755),
-    )
-    .unwrap();
-    std::fs::copy(real.tlapm.join("lib/tlapm/backends/bin/zenon"), bench.path("eager/lib/tlapm/backends/bin/zenon"))
-        .unwrap();
+/// Makes the toolchain `altered`, in which `script` stands for `prover` and finds the real one in `$real`.
+fn with_altered_prover(prover: &str, script: &str) -> Bench {
+    let bench = Bench::new();
+    let (real, altered) = (&crate::harness::TOOLCHAIN.as_ref().unwrap().parts.tlapm, bench.path("altered"));
+    let path = format!("altered/lib/tlapm/backends/bin/{prover}");
+    bench.write(&path, format!("#!/bin/sh\nreal=$0.real\n{script}\n"));
+    std::fs::set_permissions(bench.path(&path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    for name in ["z3", "zenon"] {
+        let copy = if name == prover { format!("{name}.real") } else { name.to_owned() };
+        let folder = "lib/tlapm/backends/bin";
+        std::fs::copy(real.join(folder).join(name), altered.join(folder).join(copy)).unwrap();
+    }
     for part in ["bin", "lib/tlapm/stdlib"] {
-        std::os::unix::fs::symlink(real.tlapm.join(part), bench.path("eager").join(part)).unwrap();
+        std::os::unix::fs::symlink(real.join(part), altered.join(part)).unwrap();
     }
     bench
+}
+
+/// With another setting it meets its memory limit sooner than under tlapm alone, but only after half a minute.
+fn zenon_collects_garbage_as_it_does_by_default() {
+    let mut bench = with_altered_prover("zenon", "[ $1 = -v -o -z \"$OCAMLRUNPARAM\" ] && exec $real \"$@\"");
+    let proof = task(TRUE, "", "BY Zenon DEF One, Inv");
+    assert_eq!(check(bench.with_own_cache(), TRUE, proof, "--toolchain altered").0, "PASS");
+}
+
+fn a_toolchain_that_proves_a_canary_is_refused() {
+    with_altered_prover("z3", "echo unsat")
         .with_own_cache()
-        .run("run --backend reference --toolchain eager")
+        .run("run --backend reference --toolchain altered")
         .exits(1)
         .says("does not reject the false theorem 0 = 1");
 }

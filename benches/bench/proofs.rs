@@ -45,9 +45,11 @@ impl Proof {
     }
 
     /// Its last step gains a fact that changes nothing, and that no cache has seen.
+    /// It compares strings, as a large number can cost tlapm a minute.
+
     pub fn edited(&self) -> Option<Self> {
         let last = leaves(&Module::parse(self.text.as_str()).ok()?).pop()?.range;
-        let (old, fact) = (&self.text[last.clone()], format!("{0} = {0}", fastrand::u16(..)));
+        let (old, fact) = (&self.text[last.clone()], format!("\"a{0}\" = \"a{0}\"", fastrand::u32(..)));
         let new = match old.split_once("BY") {
             Some((before, after)) if after.trim_start().starts_with("DEF") => format!("{before}BY {fact}{after}"),
             Some((before, after)) if !after.contains("ONLY") && !after.contains("/\\") => {

@@ -46,7 +46,6 @@ impl Proof {
 
     /// Its last step gains a fact that changes nothing, and that no cache has seen.
     /// It compares strings, as a large number can cost tlapm a minute.
-
     pub fn edited(&self) -> Option<Self> {
         let last = leaves(&Module::parse(self.text.as_str()).ok()?).pop()?.range;
         let (old, fact) = (&self.text[last.clone()], format!("\"a{0}\" = \"a{0}\"", fastrand::u32(..)));

@@ -27,7 +27,6 @@ enum Part {
     Generate,
     Validate,
     Scale,
-
     Reproduce,
     Run,
     Startup,

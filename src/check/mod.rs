@@ -194,9 +194,7 @@ impl Checker {
 
     fn judge(&self, task: &Task, examined: &Examined, options: &Options, cache: &StepCache) -> Result<Report> {
         let modules = self.staged_for_sany(task, examined.module.text().to_owned())?;
-
         let sany_objected = Cancellation::default();
-
         let tools = self.tools(options, options.cancellation.as_deref().into_iter().chain([&sany_objected]).collect());
         let outlines = LazyLock::new(|| {
             modules[1..].iter().map(|(name, text)| self.outlines.parse(name, text)).collect::<Result<Vec<_>>>()

@@ -56,7 +56,6 @@ pub enum Budget {
 pub struct Orders {
     pub budget: Budget,
     pub rules: u32,
-
     /// The real provers' folder.
     pub backends: String,
 }

@@ -21,8 +21,6 @@ crate::tests! {
     long_searches_by_zenon_prove_only_what_is_true: HostToolchain;
     the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
     a_step_that_failed_is_not_tried_again_until_it_changes: Toolchain;
-
-
     a_recheck_still_finds_clashes_with_the_context: Toolchain;
     one_check_leaves_nothing_for_the_next: Toolchain;
     zenon_collects_garbage_as_it_does_by_default: HostToolchain;

@@ -132,7 +132,6 @@ impl Session<'_> {
         if self.orders.rules >= 2 {
             command.env_remove("OCAMLRUNPARAM");
         }
-
         command
     }
 

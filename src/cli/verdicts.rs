@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Checker, Code, RULES_VERSION, Reason, StepCache, Verdict};
+use crate::check::{self, Checker, Code, Reason, StepCache, Verdict};
 use crate::run::settings::limit;
 use crate::suite::Task;
 use crate::support::digest::Digest;
@@ -44,7 +44,7 @@ impl Verdicts {
 
     pub fn check(&self, task: &Task, submission: &str) -> Judged {
         let toolchain = self.checker.toolchain.identity.digest;
-        let key = (RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
+        let key = (self.checker.rules, toolchain, task.mode, task.input_hash(), Digest::of(submission));
         let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
         let for_this_limit = for_any_limit.with_extension(self.seconds.to_string());
         // A torn file only fails to load.

@@ -10,7 +10,7 @@ use crate::harness::{BOTCH, Bench, SOLVE_NUMBERED, repository};
 
 crate::tests! {
     every_released_format_opens_whole;
-        a_run_under_earlier_rules_is_finished_and_reproduced_under_them: Toolchain;
+    a_run_under_earlier_rules_is_finished_and_reproduced_under_them: Toolchain;
     a_change_to_any_member_is_named;
     hostile_archives_are_refused;
     a_forged_pass_does_not_reproduce: Toolchain;

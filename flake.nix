@@ -4,7 +4,7 @@
   inputs.nixpkgs.url = "github:NixOS/nixpkgs/nixos-26.05";
 
   outputs =
-    { nixpkgs, ... }:
+    { self, nixpkgs }:
     let
       # The only Linux for which tlapm is released.
       system = "x86_64-linux";
@@ -73,9 +73,10 @@
           inherit pkgs program;
           inherit rootfs layers;
         };
+      layers = map (name: "path:${self}#agent-${name}") (lib.attrNames agents);
       benches = {
-        bench = benchWith rootfs (lib.attrValues agents);
-        bench-4600b24 = benchWith rootfs-4600b24 (lib.attrValues agents);
+        bench = benchWith rootfs layers;
+        bench-4600b24 = benchWith rootfs-4600b24 layers;
         bench-no-agents = benchWith rootfs [ ];
       };
 
@@ -127,13 +128,20 @@
           actionlint
           cargo
           clippy
+          curl
           deadnix
+          gitMinimal
+          jdk21_headless
           nixfmt
+          openssh
           rustc
           rustfmt
           shellcheck
           statix
+          util-linux
+          zstd
         ];
+        TLAPS_BENCH_TOOLCHAIN = rootfs;
         # Debug builds compile C without optimisation, which _FORTIFY_SOURCE rejects.
         hardeningDisable = [ "fortify" ];
       };

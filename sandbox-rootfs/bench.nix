@@ -1,8 +1,9 @@
-# `tlaps-bench` with a rootfs and agent layers. Flags with no subcommand mean `run`.
+# `tlaps-bench` with a rootfs. Flags with no subcommand mean `run`.
 {
   pkgs,
   program,
   rootfs,
+  # Flake outputs, as text: the runner builds the one that its backend needs, and no other.
   layers,
 }:
 let
@@ -10,10 +11,7 @@ let
 in
 pkgs.writeShellScriptBin "bench" ''
   export TLAPS_BENCH_TOOLCHAIN="''${TLAPS_BENCH_TOOLCHAIN:-${rootfs}}"
-  ${lib.optionalString (layers != [ ]) ''
-    layers=${lib.makeBinPath layers}
-    export TLAPS_BENCH_AGENTS="''${TLAPS_BENCH_AGENTS:+$TLAPS_BENCH_AGENTS:}$layers"
-  ''}
+  export TLAPS_BENCH_LAYERS=${lib.escapeShellArg (toString layers)}
   case "''${1-}" in
     -h | --help | -V | --version) ;;
     -*) set -- run "$@" ;;

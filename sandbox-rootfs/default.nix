@@ -77,7 +77,9 @@ pkgs.runCommand "tlaps-bench-rootfs" { } ''
   xargs cp -a -t nix/store <${closure}
 
   tar -xzf ${tlapm} -C opt/tlapm --strip-components=1 --no-same-owner
-  rm -f opt/tlapm/bin/tlapm_lsp
+  # The rest of a release is not needed, and may hold examples with their proofs.
+  find opt/tlapm -mindepth 1 -maxdepth 3 -regextype posix-extended \
+    ! -regex 'opt/tlapm/(bin(/tlapm)?|lib(/tlapm(/backends|/stdlib)?)?)' -prune -exec rm -r {} +
   tar -xzf ${apalache} -C opt/apalache --strip-components=1 --no-same-owner
   cp ${sany} opt/sany/lib/tla2tools.jar
   cp -r --no-preserve=mode ${community}/. opt/community
@@ -102,7 +104,9 @@ pkgs.runCommand "tlaps-bench-rootfs" { } ''
   # A release that needs another library, or a newer one, fails here and not in someone's run.
   test -x opt/tlapm/bin/tlapm
   test -d opt/tlapm/lib/tlapm/stdlib
-  for program in opt/tlapm/bin/tlapm opt/tlapm/lib/tlapm/backends/bin/*; do
+  backends=opt/tlapm/lib/tlapm/backends
+  shopt -s nullglob
+  for program in opt/tlapm/bin/tlapm $backends/bin/* $backends/Isabelle*/{poly,contrib/polyml*/x86_64*-linux}/pol[y]; do
     if $loader --verify $program; then
       $loader --inhibit-cache --library-path $out/opt/lib --list $program >/dev/null
     fi

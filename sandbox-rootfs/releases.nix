@@ -8,16 +8,18 @@ let
   requireFile =
     arguments: (pkgs.requireFile arguments).overrideAttrs { meta.license = lib.licenses.free; };
 
+  urlsOf = pin: if pin.url or null == null then [ ] else lib.toList pin.url;
+
   file =
     label: pin:
     let
-      url = pin.url or null;
+      urls = urlsOf pin;
       # `nix-store --add-fixed` names a store path after the file, so these names must agree.
       name = lib.strings.sanitizeDerivationName (
-        pin.file or (if url == null then label else baseNameOf url)
+        pin.file or (if urls == [ ] then label else baseNameOf (lib.head urls))
       );
     in
-    if url == null then
+    if urls == [ ] then
       requireFile {
         inherit name;
         inherit (pin) sha256;
@@ -29,22 +31,22 @@ let
       }
     else
       pkgs.fetchurl {
-        inherit name url;
+        inherit name urls;
         inherit (pin) sha256;
       };
 
   folder =
     label: pin:
     let
-      url = pin.url or null;
+      urls = urlsOf pin;
       # `toolchain pin` records a tree digest, which Nix cannot check.
       hash =
         pin.narHash or (throw ''
           The pin of ${label} in sandbox-rootfs/pins.json has no "narHash". Add the hash from:
-            nix store prefetch-file --unpack ${if url == null then "file:///ARCHIVE" else url}
+            nix store prefetch-file --unpack ${if urls == [ ] then "file:///ARCHIVE" else lib.head urls}
         '');
       unpacked =
-        if url == null then
+        if urls == [ ] then
           requireFile {
             name = label;
             inherit hash;
@@ -55,7 +57,7 @@ let
             '';
           }
         else
-          pkgs.fetchzip { inherit url hash; };
+          pkgs.fetchzip { inherit urls hash; };
     in
     "${unpacked}/${pin.folder or ""}";
 in

@@ -1,6 +1,7 @@
 //! Finds an agent CLI on the host, and brings it into a sandbox.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -43,11 +44,20 @@ fn distribution(backend: Backend) -> Option<(&'static str, Option<(&'static str,
     })
 }
 
-pub fn find(backend: Backend) -> Result<Option<Installed>> {
+/// `None` if the backend has no CLI, or if its layer is yet to be fetched and `may_fetch` is off.
+pub fn find(backend: Backend, may_fetch: bool) -> Result<Option<Installed>> {
     let Some((name, package)) = distribution(backend) else { return Ok(None) };
     let own_prefix = cache_dir()?.join("agents");
-    let layers = env_var("TLAPS_BENCH_AGENTS").and_then(|folders| which::which_in(name, Some(folders), "/").ok());
-    let found = layers
+    let mut given = env_var("TLAPS_BENCH_AGENTS").and_then(|folders| which::which_in(name, Some(folders), "/").ok());
+    if given.is_none()
+        && let Some(layer) = layer_of(name)
+    {
+        if !may_fetch {
+            return Ok(None);
+        }
+        given = Some(build_layer(&layer)?.join("bin").join(name));
+    }
+    let found = given
         .or_else(|| own_prefix.join("node_modules/.bin").join(name).canonicalize().ok())
         .or_else(|| which::which(name).ok());
     let found = found.and_then(|path| path.canonicalize().ok()).with_context(|| {
@@ -85,6 +95,29 @@ pub fn find(backend: Backend) -> Result<Option<Installed>> {
         None => found.ancestors().skip(1).take(3).find(|folder| folder.join("codex-path").exists()).unwrap_or(&found),
     };
     Ok(Some(Installed { name, root: root.to_owned(), program: found.clone(), node }))
+}
+
+/// The flake output that holds the CLI `name`. `nix run .#bench` lists them, and builds none.
+fn layer_of(name: &str) -> Option<String> {
+    let outputs = env_var("TLAPS_BENCH_LAYERS")?;
+    outputs.split_whitespace().find(|output| output.ends_with(&format!("#agent-{name}"))).map(str::to_owned)
+}
+
+fn build_layer(output: &str) -> Result<PathBuf> {
+    let built = Command::new("nix")
+        .args([
+            "--extra-experimental-features",
+            "nix-command flakes",
+            "build",
+            "--no-link",
+            "--print-out-paths",
+            output,
+        ])
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run nix, to build {output}"))?;
+    ensure!(built.status.success(), "nix cannot build {output}; put a CLI of your own in TLAPS_BENCH_AGENTS");
+    Ok(String::from_utf8(built.stdout)?.trim().into())
 }
 
 /// npm's command is a launcher for a binary in a package of its own, which needs no Node.js.

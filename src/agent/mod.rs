@@ -232,7 +232,7 @@ pub struct Work {
     pub last_check: Option<String>,
 }
 
-/// The credentials and the program of a backend. Finding them costs nothing, so it comes first.
+/// The credentials and the program of a backend. They are the likeliest to be missing, so they come first.
 pub struct Credentials {
     route: Option<Route>,
     settings: gateway::Settings,
@@ -241,6 +241,15 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn find(options: &Options) -> Result<Self> {
+        Self::look_up(options, true)
+    }
+
+    /// Whether [`Self::find`] would succeed. Fetches nothing.
+    pub fn check(options: &Options) -> Result<()> {
+        Self::look_up(options, false).map(drop)
+    }
+
+    fn look_up(options: &Options, may_fetch: bool) -> Result<Self> {
         let mut settings = gateway::Settings {
             max_cost: options.max_cost,
             max_output_tokens: options.max_output_tokens,
@@ -264,7 +273,7 @@ impl Credentials {
                 );
             }
         }
-        Ok(Self { route, settings, program: install::find(options.backend)? })
+        Ok(Self { route, settings, program: install::find(options.backend, may_fetch)? })
     }
 }
 
@@ -273,8 +282,9 @@ impl Agent {
         options: Options,
         credentials: Credentials,
         checker: Arc<Checker>,
-        private: Vec<PathBuf>,
+        mut private: Vec<PathBuf>,
     ) -> Result<Self> {
+        private.extend(checker.toolchain.human_proofs());
         let Credentials { route, settings, program } = credentials;
         let skills = Skills::load(&options)?;
         Ok(Self { gateway: Gateway::new(settings)?, options, checker, skills, private, route, program })

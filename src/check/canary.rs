@@ -1,6 +1,6 @@
 //! Small theorems that show whether a toolchain can be trusted, and whether each prover works.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::tools::Tools;
 use super::{Checker, Code, Options, Report, StepCache, Verdict};
@@ -8,6 +8,7 @@ use crate::sandbox::WORKSPACE;
 use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::{install_once, write_file};
 use crate::support::parallel;
+use crate::toolchain::{BACKENDS, Prover, TLAPM, loader};
 
 /// False theorems. Some build of tlapm proves each of the last four.
 const FALSEHOODS: [(&str, &str, &str); 7] = [
@@ -25,11 +26,11 @@ const FALSEHOODS: [(&str, &str, &str); 7] = [
 ];
 
 /// A true theorem for each prover that the official toolchain has.
-pub const TRUTHS: [(&str, &str, &str); 4] = [
-    ("z3", "\\A n \\in Nat : n + 1 > n", "BY SMT"),
-    ("zenon", "\\A S : S \\subseteq S \\cup {x}", "BY Zenon"),
-    ("ls4", "[](x = 1) => (x = 1)", "BY PTL"),
-    ("isabelle", "\\A S : S \\cap S = S", "BY Isa"),
+pub const TRUTHS: [(Prover, &str, &str); 4] = [
+    (Prover::Z3, "\\A n \\in Nat : n + 1 > n", "BY SMT"),
+    (Prover::Zenon, "\\A S : S \\subseteq S \\cup {x}", "BY Zenon"),
+    (Prover::Ls4, "[](x = 1) => (x = 1)", "BY PTL"),
+    (Prover::Isabelle, "\\A S : S \\cap S = S", "BY Isa"),
 ];
 
 impl Checker {
@@ -42,18 +43,23 @@ impl Checker {
 
     /// Runs the canaries and archives SANY's classes, once for each installation.
     pub(super) fn prepare(&mut self) -> Result<()> {
-        let folder = self.toolchain.derived_folder()?.join(format!("prepared-{}", super::RULES_VERSION));
+        if self.toolchain.parts.is_none() {
+            tracing::warn!("with --toolchain none no proof can pass: whatever keeps the rules gets ERROR");
+            return Ok(());
+        }
+        let folder = self.toolchain.derived_folder()?.join(format!("canaries-{}", super::RULES_VERSION));
         install_once(&folder, |draft| {
             tracing::info!("testing the toolchain {} (once)", self.toolchain.identity.digest);
+            self.start_each_program()?;
             if let Some(archive) = self.archive_classes()? {
                 write_file(&draft.join("sany.jsa"), archive)?;
             }
             // A prover that is there but broken would turn good proofs into failures.
-            for (prover, statement, proof) in TRUTHS.iter().filter(|(prover, ..)| self.toolchain.has_prover(prover)) {
+            for (prover, statement, proof) in TRUTHS.iter().filter(|(prover, ..)| self.toolchain.has_prover(*prover)) {
                 let report = self.try_theorem(statement, proof, false)?;
                 if report.verdict != Verdict::Pass {
                     bail!(
-                        "the toolchain's {prover} cannot prove {statement}; repair or remove it:\n{}",
+                        "this toolchain's tlapm and {prover} do not prove {statement}. One is broken, or is a release that this program does not understand; `tlaps-bench toolchain fetch` gets the pinned ones.\n{}",
                         report.render(false)
                     );
                 }
@@ -74,6 +80,25 @@ impl Checker {
         })?;
         self.class_archive = Some(folder.join("sany.jsa")).filter(|archive| archive.exists());
         Ok(())
+    }
+
+    /// A program that cannot be loaded would otherwise look like one that finds no proof.
+    fn start_each_program(&self) -> Result<()> {
+        ensure!(
+            self.toolchain.has_prover(Prover::Zenon),
+            "the toolchain has no zenon, without which tlapm does not start"
+        );
+        let tools = self.tools(&Options::default(), Vec::new());
+        let mut programs = vec![format!("{TLAPM}/bin/tlapm")];
+        for prover in Prover::ALL {
+            let own = prover.programs(&self.toolchain.parts()?.backends())?;
+            programs.extend(own.iter().map(|program| format!("{BACKENDS}/{program}")));
+        }
+        programs.iter().try_for_each(|program| {
+            let name = program.rsplit('/').next().unwrap_or_default();
+            let started = tools.greeting(program).and_then(|output| loader::explain(&output));
+            started.with_context(|| format!("the toolchain's {name} does not start"))
+        })
     }
 
     /// `None` where Java is too old to make one.

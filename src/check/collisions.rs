@@ -11,11 +11,12 @@ use anyhow::Result;
 
 use crate::tla::salt::{declared_names, salted};
 use crate::tla::syntax::Module;
+use crate::toolchain::Prover;
 
 /// The hashed atoms in a prover's input, in order.
-pub fn atoms(prover: &str, input: &str) -> Vec<String> {
+pub fn atoms(prover: Prover, input: &str) -> Vec<String> {
     // An SMT file opens with the obligation in comments, before any rewriting that could reorder it.
-    let is_smt = !matches!(prover, "zenon" | "ls4" | "isabelle");
+    let is_smt = !matches!(prover, Prover::Zenon | Prover::Ls4 | Prover::Isabelle);
     let lines = input.lines().take_while(|line| !is_smt || line.starts_with(";;") || line.starts_with("%"));
     let mut atoms = Vec::new();
     for line in lines {
@@ -26,7 +27,7 @@ pub fn atoms(prover: &str, input: &str) -> Vec<String> {
             let is_hash = name.strip_prefix('h').is_some_and(|hash| {
                 hash.len() == 5 && hash.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
             });
-            if is_hash || (name == "TRUTH" && prover == "ls4") {
+            if is_hash || (name == "TRUTH" && prover == Prover::Ls4) {
                 atoms.push(name.to_owned());
             }
         }

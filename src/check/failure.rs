@@ -2,6 +2,7 @@
 
 use super::toolbox::{Traced, Try};
 use super::verdict::{Code, Reason};
+use crate::toolchain::Prover;
 
 pub fn is_cpu_limited(traced: &Traced) -> bool {
     traced.tries.iter().any(|one| one.call.as_ref().is_some_and(|call| call.cpu_limited))
@@ -9,9 +10,9 @@ pub fn is_cpu_limited(traced: &Traced) -> bool {
 
 /// A prover that the step asks for by name, and that the toolchain lacks.
 /// Every wrong step falls through to Isabelle, so there its absence excuses nothing.
-pub fn needed_prover(traced: &Traced) -> Option<&str> {
-    let is_default_order = traced.tries.iter().map(|one| one.prover.as_str()).eq(["smt", "zenon", "isabelle"]);
-    traced.tries.iter().find_map(|one| one.missing_prover().filter(|name| !is_default_order || *name != "isabelle"))
+pub fn needed_prover(traced: &Traced) -> Option<Prover> {
+    let is_default_order = traced.tries.iter().map(Try::prover).eq(Prover::DEFAULT_ORDER.map(Some));
+    traced.tries.iter().filter_map(Try::missing_prover).find(|prover| !is_default_order || *prover != Prover::Isabelle)
 }
 
 pub fn explain(traced: &Traced) -> Reason {
@@ -23,10 +24,10 @@ pub fn explain(traced: &Traced) -> Reason {
         );
     }
     let describe = |one: &Try| match &one.call {
-        _ if one.missing_prover().is_some() => format!("{} is not installed", one.prover),
-        Some(call) if call.cpu_limited => format!("{} ran out of CPU time", one.prover),
-        Some(_) => format!("{} found no proof", one.prover),
-        None => format!("{} could not try: {}", one.prover, one.complaint),
+        _ if one.missing_prover().is_some() => format!("{} is not installed", one.method),
+        // Which of its limits a diverging prover meets first depends on the machine, so they read alike.
+        Some(_) => format!("{} found no proof within its budget", one.method),
+        None => format!("{} could not try: {}", one.method, one.complaint),
     };
     let tries: Vec<String> = traced.tries.iter().map(describe).collect();
     Reason::new(Code::ObligationFailed, traced.line, format!("not proved ({}):\n{}", tries.join("; "), traced.text))

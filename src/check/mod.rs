@@ -4,6 +4,7 @@ mod cache;
 mod canary;
 mod collisions;
 mod failure;
+mod isabelle;
 mod library;
 mod prover;
 mod proving;
@@ -128,7 +129,7 @@ impl Checker {
     }
 
     pub fn is_library(toolchain: &Toolchain, module: &str) -> bool {
-        library::is_built_in(module) || toolchain.library(module).is_some()
+        library::is_built_in(module) || toolchain.library(module).is_some() || toolchain.parts.is_none()
     }
 
     pub fn library(&self, module: &str) -> Option<Arc<Outline>> {
@@ -139,6 +140,9 @@ impl Checker {
         let report = match rules::examine(task, submission) {
             Err(Refusal::Broken(reason)) => Ok(Report::new(vec![reason], Vec::new())),
             Ok(examined) if ends_the_check(task, &examined) => Ok(Report::new(examined.reasons, Vec::new())),
+            Ok(_) if self.toolchain.parts.is_none() => {
+                Ok(Report::because(Code::ProverMissing, "this keeps the rules, and --toolchain none can check no more"))
+            }
             Err(Refusal::Syntax(reason, text)) => {
                 self.on_a_core(|| Ok(self.explain_syntax(task, reason, text, options)))
             }

@@ -8,7 +8,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::cache::{Finding, StepCache};
 use super::failure::{explain, is_cpu_limited, needed_prover};
-use super::prover::{Budget, Seconds, ZENON_SHORT_STEPS};
+use super::prover::{Budget, Seconds};
 use super::sany::stopped;
 use super::toolbox::{Trace, Traced, Try, mentioned_line};
 use super::tools::{Cancellation, Tools};
@@ -20,6 +20,7 @@ use crate::tla::proof::{Leaf, leaves};
 use crate::tla::slice::slice;
 use crate::tla::syntax::Module;
 use crate::tla::{blank, line_of};
+use crate::toolchain::Prover;
 
 /// Names an obligation across runs: its line, and how many on that line came before it.
 type Key = (usize, usize);
@@ -33,7 +34,7 @@ struct Progress {
 /// The obligations that a retry has decided, and why it ended before the others.
 type Retried = (Vec<(Key, Progress)>, Option<Reason>);
 
-struct Prover<'a> {
+struct Proving<'a> {
     tools: &'a Tools<'a>,
     options: &'a Options,
     main: Outline,
@@ -56,7 +57,7 @@ pub fn prove(
 ) -> (Vec<Reason>, Vec<Obligation>) {
     let is_submitted = |leaf: &Leaf| submitted.iter().any(|unit| unit.contains(&leaf.range.start));
     let (known, leaves) = leaves(module).into_iter().filter(is_submitted).partition(|leaf| cache.knows(leaf));
-    let mut prover = Prover {
+    let mut prover = Proving {
         tools,
         options,
         main: Outline::of(module),
@@ -91,7 +92,7 @@ pub fn prove(
     (reasons, obligations)
 }
 
-impl Prover<'_> {
+impl Proving<'_> {
     /// The modules for one run. With `only`, steps that touch none of those lines lose their proofs.
     fn stage(&self, whole_context: bool, only: Option<&BTreeSet<usize>>) -> Vec<(String, String)> {
         let touches = |leaf: &Leaf, lines: &BTreeSet<usize>| lines.range(lines_of(leaf)).next().is_some();
@@ -172,9 +173,9 @@ impl Prover<'_> {
     fn retry_with_zenon(&mut self, stop_at: usize) {
         const LIMITS: Seconds = Seconds { smt: 0, zenon: 2, other: 0 };
         let was_searching = |one: &Try| {
-            one.prover == "zenon"
+            one.prover() == Some(Prover::Zenon)
                 && one.seconds >= Some(LIMITS.zenon)
-                && one.call.as_ref().is_some_and(|call| call.work > Some(ZENON_SHORT_STEPS))
+                && one.call.as_ref().is_some_and(|call| call.work > Prover::Zenon.short_work())
         };
         let open = self.progress.range(..(stop_at, 0)).filter(|(_, progress)| {
             progress.status == Status::Undecided && progress.traced.tries.iter().skip(1).any(was_searching)
@@ -349,7 +350,7 @@ impl Progress {
             line: self.traced.line,
             column: self.traced.column,
             status: self.status,
-            prover: proof.map(|one| one.prover.clone()),
+            prover: proof.map(|one| one.method.clone()),
             path: self.route,
             work: proof.and_then(|one| one.call.as_ref()?.work),
             cpu_limited: self.status == Status::Failed && is_cpu_limited(&self.traced),
@@ -376,11 +377,7 @@ fn keyed(trace: &Trace) -> impl Iterator<Item = (Key, &Traced)> {
 
 fn widen(limits: &mut Seconds, traced: &Traced) {
     for one in &traced.tries {
-        let limit = match one.prover.as_str() {
-            "smt" | "z3" => &mut limits.smt,
-            "zenon" => &mut limits.zenon,
-            _ => &mut limits.other,
-        };
+        let limit = limits.of(one.prover());
         *limit = one.seconds.unwrap_or(0).max(*limit);
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::prover::{CALL_PREFIX, Call};
 use crate::support::excerpt;
+use crate::toolchain::Prover;
 
 /// tlapm's time limits are multiplied by this, which leaves the budgets to decide.
 pub const STRETCH: f64 = 100_000.0;
@@ -12,7 +13,8 @@ const MAX_FIELD_BYTES: usize = 6_000;
 /// One prover's go at an obligation.
 #[derive(Debug, Clone)]
 pub struct Try {
-    pub prover: String,
+    /// As tlapm names it: a prover's method, one of its own directives, or `tlapm` for a known fact.
+    pub method: String,
     /// The limit before stretching. Absent for `SMTT("rN")`.
     pub seconds: Option<u32>,
     pub proved: bool,
@@ -22,8 +24,12 @@ pub struct Try {
 }
 
 impl Try {
-    pub fn missing_prover(&self) -> Option<&str> {
-        self.complaint.strip_prefix("Executable \"")?.split('"').next()
+    pub fn prover(&self) -> Option<Prover> {
+        Prover::of_method(&self.method)
+    }
+
+    pub fn missing_prover(&self) -> Option<Prover> {
+        self.prover().filter(|_| self.call.as_ref().is_some_and(|call| call.is_missing))
     }
 }
 
@@ -40,7 +46,7 @@ impl Traced {
     pub fn proof(&self) -> Option<&Try> {
         self.tries
             .iter()
-            .find(|one| one.proved && (one.prover == "tlapm" || one.call.as_ref().is_some_and(|call| call.proved)))
+            .find(|one| one.proved && (one.method == "tlapm" || one.call.as_ref().is_some_and(|call| call.proved)))
     }
 }
 
@@ -63,7 +69,8 @@ impl Trace {
     pub fn feed(&mut self, line: &str) -> Option<u64> {
         if let Some(call) = line.strip_prefix(CALL_PREFIX) {
             self.call = serde_json::from_str(call).ok();
-        } else if line == "@!!BEGIN" {
+        } else if line == "@!!BEGIN" || (self.message.is_none() && line.ends_with("@!!BEGIN")) {
+            // Some of tlapm's complaints have no line end.
             self.message = Some(Vec::new());
         } else if line == "@!!END" {
             let fields = self.message.take()?.into_iter().collect();
@@ -100,7 +107,7 @@ impl Trace {
                     .split_once("time-limit: ")
                     .and_then(|(_, rest)| rest.split(';').next()?.parse::<f64>().ok());
                 obligation.tries.push(Try {
-                    prover: field("prover").to_owned(),
+                    method: field("prover").to_owned(),
                     seconds: limit
                         .filter(|limit| limit.is_finite())
                         .map(|limit| (limit / STRETCH).round().max(1.0) as u32),

@@ -12,7 +12,7 @@ use super::toolbox::{STRETCH, Trace};
 use crate::sandbox::{
     Captured, Exit, Isolation, Limits, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
 };
-use crate::toolchain::{BACKENDS, JAVA, SANY, STDLIB, Toolchain};
+use crate::toolchain::{BACKENDS, JAVA, Prover, SANY, STDLIB, Toolchain, isabelle};
 
 /// tlapm looks for its provers relative to itself, so this copy finds our stand-ins first.
 const GRADER: &str = "/opt/grader";
@@ -94,6 +94,13 @@ impl Tools<'_> {
         *self.cpu_used.lock().unwrap() += exit.cpu;
     }
 
+    /// What `program` of the toolchain prints when it is asked for its version.
+    pub fn greeting(&self, program: &str) -> Result<String> {
+        let (sandbox, mut spec) = self.prepare(&[], Some(SANY_CPU))?;
+        spec.argv = vec![sandbox.path(program), "--version".into()];
+        Ok(sandbox.capture(spec, drop)?.output)
+    }
+
     /// SANY's command line, up to the names of the files.
     pub fn sany_command(&self, modules: &Modules, archive_classes: bool) -> Result<(Sandbox, Spec)> {
         let (sandbox, mut spec) = self.prepare(modules, Some(SANY_CPU))?;
@@ -128,7 +135,13 @@ impl Tools<'_> {
     ) -> Result<(Trace, Exit)> {
         let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
-        let orders = Orders { budget, rules: self.rules, backends: sandbox.path(BACKENDS) };
+        let orders = Orders {
+            budget,
+            rules: self.rules,
+            backends: sandbox.path(BACKENDS).into(),
+            installed: self.toolchain.identity.provers.clone(),
+            isabelle: self.toolchain.isabelle.clone(),
+        };
         spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
         spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
@@ -164,23 +177,29 @@ impl Tools<'_> {
         let folder = format!("{backends}/bin");
         spec.mounts.extend([
             Mount::Program {
-                source: self.toolchain.parts.tlapm.join("bin/tlapm"),
+                source: self.toolchain.parts()?.tlapm.join("bin/tlapm"),
                 target: format!("{GRADER}/bin/tlapm").into(),
             },
             Mount::symlink(format!("{GRADER}/lib/tlapm/stdlib"), sandbox.path(STDLIB)),
-            Mount::symlink(format!("{backends}/Isabelle"), sandbox.path(&format!("{BACKENDS}/Isabelle"))),
         ]);
-        for prover in &self.toolchain.identity.provers {
+        // A missing prover has one too, so that nothing depends on how tlapm complains of it.
+        for prover in Prover::ALL {
             // tlapm asks each prover for its version, and parses only Zenon's.
-            let version = if prover == "zenon" {
-                format!("exec {} -v", shlex::try_quote(&sandbox.path(&format!("{BACKENDS}/bin/zenon")))?)
-            } else {
-                format!("echo {prover}")
+            let version = match prover {
+                Prover::Zenon => {
+                    format!("exec {} -v", shlex::try_quote(&sandbox.path(&format!("{BACKENDS}/bin/zenon")))?)
+                }
+                _ => format!("echo {prover}"),
             };
             let script = format!(
                 "case $1 in -v|-version|--version|version) {version}; exit;; esac\nexec {own} {PROVER_COMMAND} {prover} \"$@\""
             );
             spec.seeds.push(Seed::script(format!("{folder}/{prover}"), &script));
+            if prover == Prover::Isabelle {
+                // Newer releases start Poly/ML by its path, and read the version from a file.
+                spec.seeds.push(Seed::script(format!("{backends}/{}/poly/poly", isabelle::TRIMMED), &script));
+                spec.seeds.push(Seed::script(format!("{folder}/cat"), &version));
+            }
         }
         spec.seeds.push(Seed::script(
             format!("{folder}/ptl_to_trp"),

@@ -75,7 +75,7 @@ pub fn verify(VerifyArgs { file, signer }: VerifyArgs) -> Result<u8> {
     let mut out = Document::new(false);
     out.fact("Outcome", bundle.ids.outcome.to_string());
     out.fact("Evidence", bundle.ids.evidence.to_string());
-    out.fact("Toolchain", format!("{} ({})", bundle.outcome.toolchain, bundle.settings.toolchain.provers.join(", ")));
+    out.fact("Toolchain", format!("{} ({})", bundle.outcome.toolchain, bundle.settings.toolchain.prover_names()));
     out.fact("Signature", bundle.signer.as_ref().map_or("none".into(), |key| format!("valid, by {key}")));
     out.fact("Tasks", origins.join("; "));
     out.fact("Isolation", json_name(&bundle.settings.isolation));

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::check::Checker;
 use crate::sandbox::{Isolation, host};
@@ -52,7 +52,17 @@ pub struct ToolArgs {
 
 impl ToolArgs {
     pub fn isolation(&self) -> Result<Isolation> {
-        if self.no_container { Ok(Isolation::None) } else { host::best_isolation() }
+        if self.no_container {
+            return Ok(Isolation::None);
+        }
+        host::best_isolation().map_err(|error| {
+            let is_rootfs = toolchain::find(&self.choice).ok().flatten().is_some_and(|found| found.rootfs().is_some());
+            if is_rootfs {
+                error
+            } else {
+                anyhow!("{error:#}\nOr pass --no-container to run with no isolation at all.")
+            }
+        })
     }
 
     pub fn toolchain(&self) -> Result<Toolchain> {

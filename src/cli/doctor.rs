@@ -39,10 +39,14 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         Isolation::None => "none, as asked".into(),
     })?;
     let found = toolchain::find(&tools.choice).and_then(|found| {
-        found.context("there is none; `tlaps-bench toolchain fetch` downloads one, as the first run would")
+        let found =
+            found.context("there is none; `tlaps-bench toolchain fetch` downloads one, as the first run would")?;
+        found.parts()?;
+        Ok(found)
     });
     let toolchain = finding("toolchain", true, found, |toolchain| {
-        format!("{} at {}", toolchain.identity.digest, toolchain.parts.tlapm.display())
+        let place = toolchain.parts.as_ref().map(|parts| parts.tlapm.clone()).unwrap_or_default();
+        format!("{} at {}", toolchain.identity.digest, place.display())
     })?;
     let checker = match toolchain.zip(isolation) {
         Some((toolchain, isolation)) => {
@@ -52,20 +56,20 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
     };
     let mut is_ready = checker.is_some();
     for ((prover, statement, proof), checker) in TRUTHS.iter().zip(checker.iter().cycle()) {
-        let is_installed = checker.toolchain.has_prover(prover);
+        let is_installed = checker.toolchain.has_prover(*prover);
         let proved = checker.try_theorem(statement, proof, false).and_then(|report| {
             ensure!(is_installed, "not in this toolchain; a proof that asks for it gets ERROR");
             ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render(false));
             Ok(())
         });
-        is_ready &=
-            finding(prover, is_installed, proved, |()| format!("proves {statement}"))?.is_some() || !is_installed;
+        is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()
+            || !is_installed;
     }
     for backend in
         Backend::value_variants().iter().filter(|backend| backend.is_launched() && **backend != Backend::Command)
     {
         let options = agent::Options { backend: *backend, allow_unpriced_model: true, ..Default::default() };
-        finding(&format!("backend {backend}"), false, Credentials::find(&options), |_| {
+        finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
             "has its program and credentials".into()
         })?;
     }

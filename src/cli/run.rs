@@ -238,8 +238,8 @@ impl RunArgs {
         out.fact(
             "Agent",
             or_problem(
-                Credentials::find(&self.agent)
-                    .map(|_| format!("{} {}", self.agent.backend, self.agent.model().unwrap_or_default())),
+                Credentials::check(&self.agent)
+                    .map(|()| format!("{} {}", self.agent.backend, self.agent.model().unwrap_or_default())),
             ),
         );
         out.fact("Toolchain", or_problem(found));

@@ -34,7 +34,9 @@ enum Action {
     Pin {
         /// tlapm, sany, community or apalache
         name: String,
-        url: String,
+        /// Where it is, and then any copies of it
+        #[arg(required = true, value_name = "URL")]
+        urls: Vec<String>,
         /// What to call the release
         #[arg(long)]
         version: Option<String>,
@@ -61,18 +63,19 @@ pub fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
             print(format!("wrote {}, with the toolchain {}", output.display(), toolchain.identity.digest))
         }
         Action::Show(choice) => show(&present(&choice)?),
-        Action::Pin { name, url, version, file } => {
+        Action::Pin { name, urls, version, file } => {
             let file = file.map_or_else(pins::own_file, Ok)?;
-            let pin = fetch::repin(&file, &name, &url, version.as_deref())?;
+            let pin = fetch::repin(&file, &name, &urls, version.as_deref())?;
             print(format!("pinned {name} to {} in {}", pin.sha256.or(pin.tree).unwrap_or_default(), file.display()))
         }
     }
 }
 
-fn show(Toolchain { parts, identity, .. }: &Toolchain) -> Result<u8> {
+fn show(toolchain: &Toolchain) -> Result<u8> {
+    let (parts, identity) = (toolchain.parts()?, &toolchain.identity);
     let mut out = Document::new(false);
     out.fact("Digest", identity.digest.to_string());
-    out.fact("Provers", identity.provers.join(", "));
+    out.fact("Provers", identity.prover_names());
     out.fact("Kind", parts.rootfs.as_ref().map_or("host".into(), |root| format!("rootfs at {}", root.display())));
     let places = [
         ("tlapm", &parts.tlapm),

@@ -205,7 +205,7 @@ fn report(suite: &Suite, checker: &Checker, tasks: usize, findings: &[Finding], 
     let passed = findings.iter().filter(|finding| finding.status == Status::Pass).count();
     document.fact("Valid tasks", format!("{passed} of {tasks}"));
     document.fact("Toolchain", checker.toolchain.identity.digest.to_string());
-    document.fact("Provers", checker.toolchain.identity.provers.join(", "));
+    document.fact("Provers", checker.toolchain.identity.prover_names());
     document.fact("Rules", checker.rules.to_string());
     let wrong: Vec<&Finding> = findings.iter().filter(|finding| finding.status != Status::Pass).collect();
     if !wrong.is_empty() {

@@ -14,6 +14,7 @@ use crate::run::{Graded, Record, headline};
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of};
 use crate::support::digest::Digest;
+use crate::toolchain::Prover;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Scoring {
@@ -231,7 +232,7 @@ impl Run {
             unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
             failed_without_isabelle: count(&|record| {
                 record.obligations_failed.is_some_and(|failed| failed > 0)
-                    && record.provers.as_ref().is_some_and(|provers| !provers.iter().any(|name| name == "isabelle"))
+                    && record.provers.as_ref().is_some_and(|provers| !provers.contains(&Prover::Isabelle))
             }),
             out_of_memory: count(&|record| record.agent_stop == Some(Ended::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),

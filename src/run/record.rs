@@ -13,6 +13,7 @@ use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of, stem_of};
 use crate::support::digest::Digest;
 use crate::support::json_name;
+use crate::toolchain::Prover;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -109,7 +110,7 @@ pub struct Record {
     pub gt_proof_steps: Option<u64>,
     pub input_hash: Option<Digest>,
     pub toolchain: Option<Digest>,
-    pub provers: Option<Vec<String>>,
+    pub provers: Option<Vec<Prover>>,
     pub isolation: Option<Isolation>,
     pub agent_version: Option<String>,
     pub agent_digest: Option<Digest>,

@@ -15,7 +15,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, sethostname, setsid};
 
 use super::handover::Supervisor;
-use super::{Isolation, Plan, Report, USER_ID, WORKSPACE, channel, harden, monitor, mounts};
+use super::{Isolation, Plan, Report, USER_ID, WORKSPACE, channel, harden, monitor, mounts, remedy};
 
 /// The hidden subcommand that runs [`helper_main`].
 pub const HELPER_COMMAND: &str = "__sandbox";
@@ -89,7 +89,7 @@ fn enter_namespaces(isolation: Isolation) -> Result<()> {
         | CloneFlags::CLONE_NEWUTS
         | CloneFlags::CLONE_NEWCGROUP;
     flags.set(CloneFlags::CLONE_NEWNET, isolation == Isolation::Namespaces);
-    unshare(flags).context("cannot create namespaces")?;
+    unshare(flags).context(remedy::NO_NAMESPACES)?;
     let maps = [
         ("setgroups", "deny".to_owned()),
         ("uid_map", format!("{USER_ID} {uid} 1")),

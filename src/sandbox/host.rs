@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::remedy::{ask_for, remedy};
 use super::{Isolation, Sandbox, Spec};
 use crate::support::env_var;
 
@@ -25,7 +26,8 @@ pub fn best_isolation() -> Result<Isolation> {
         }
         return Ok(Isolation::SupervisedNetwork);
     }
-    Err(anyhow!("cannot create a sandbox: {error:#}. {}", remedy(Path::new("/proc/sys"))))
+    let failure = format!("{error:#}");
+    Err(anyhow!("cannot create a sandbox: {failure}. {}", remedy(&failure, Path::new("/proc"), &own_program()?.path)))
 }
 
 fn probe(isolation: Isolation) -> Result<()> {
@@ -41,27 +43,6 @@ fn probe(isolation: Isolation) -> Result<()> {
         probed.output.trim()
     );
     Ok(())
-}
-
-fn ask_for(setting: &str) -> String {
-    format!("Ask the administrator for `sysctl -w {setting}`, or pass --no-container to run with no isolation at all")
-}
-
-fn remedy(sysctl: &Path) -> String {
-    let is = |file: &str, value: &str| fs::read_to_string(sysctl.join(file)).is_ok_and(|found| found.trim() == value);
-    if is("user/max_user_namespaces", "0") {
-        format!("User namespaces are switched off. {}", ask_for("user.max_user_namespaces=15000"))
-    } else if is("kernel/unprivileged_userns_clone", "0") {
-        format!("User namespaces are for root only. {}", ask_for("kernel.unprivileged_userns_clone=1"))
-    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
-        let program = std::env::current_exe().unwrap_or_default();
-        format!(
-            "AppArmor restricts user namespaces. Ask the administrator to save this as /etc/apparmor.d/tlaps-bench and run `systemctl reload apparmor`:\n\n\
-             abi <abi/4.0>,\ninclude <tunables/global>\nprofile tlaps-bench {program:?} flags=(unconfined) {{\n  userns,\n}}\n"
-        )
-    } else {
-        "Inside a container, allow it to create namespaces and to mount /proc. Or pass --no-container to run with no isolation at all".into()
-    }
 }
 
 pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
@@ -138,24 +119,4 @@ pub(super) fn own_program() -> Result<&'static OwnProgram> {
     let loader = names.find(|name| name.to_string_lossy().starts_with("ld-")).map(OsString::from);
     let path = std::env::current_exe().context("cannot find this program's own file")?;
     Ok(FOUND.get_or_init(|| OwnProgram { path, libraries, loader }))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::support::files::write_file;
-
-    #[test]
-    fn each_blocking_setting_gets_its_own_remedy() {
-        let cases = [
-            ("user/max_user_namespaces", "0\n", "user.max_user_namespaces=15000"),
-            ("kernel/unprivileged_userns_clone", "0\n", "kernel.unprivileged_userns_clone=1"),
-            ("kernel/apparmor_restrict_unprivileged_userns", "1\n", "  userns,\n"),
-        ];
-        for (file, value, advice) in cases {
-            let sysctl = tempfile::tempdir().unwrap();
-            write_file(&sysctl.path().join(file), value).unwrap();
-            assert!(remedy(sysctl.path()).contains(advice), "{file}");
-        }
-    }
 }

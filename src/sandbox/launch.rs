@@ -167,13 +167,13 @@ impl Sandbox {
         Ok(Captured { exit, output: String::from_utf8_lossy(&output).into_owned(), volume })
     }
 
-    /// Covers those of `folders` that `spec` would otherwise show.
-    pub fn hide(spec: &mut Spec, folders: &[impl AsRef<Path>]) {
+    /// Covers those of `paths` that `spec` would otherwise show.
+    pub fn hide(spec: &mut Spec, paths: &[impl AsRef<Path>]) {
         let mut covers = Vec::new();
-        for folder in folders.iter().filter_map(|folder| folder.as_ref().canonicalize().ok()) {
+        for path in paths.iter().filter_map(|path| path.as_ref().canonicalize().ok()) {
             for mount in &spec.mounts {
                 if let Mount::Bind { source, target } = mount
-                    && let Ok(rest) = folder.strip_prefix(source)
+                    && let Ok(rest) = path.strip_prefix(source.canonicalize().as_ref().unwrap_or(source))
                     && rest != Path::new("")
                 {
                     covers.push(Mount::Hide { target: target.join(rest) });

@@ -14,6 +14,7 @@ pub mod host;
 mod launch;
 mod monitor;
 mod mounts;
+mod remedy;
 mod volume;
 
 use std::path::PathBuf;
@@ -23,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::helper::{HELPER_COMMAND, helper_main};
 pub use self::launch::{Captured, Process, Sandbox, Stopper, Streams};
-pub use self::monitor::limit_own_cpu;
+pub use self::monitor::{limit_own_cpu, limit_own_data};
 pub use self::volume::{Unreadable, Volume};
 
 pub const WORKSPACE: &str = "/workspace";
@@ -58,7 +59,7 @@ pub enum Mount {
         target: PathBuf,
         link: PathBuf,
     },
-    /// Covers a folder that an earlier bind has brought in.
+    /// Covers a folder or a file that an earlier bind has brought in.
     Hide {
         target: PathBuf,
     },

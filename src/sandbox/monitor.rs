@@ -186,3 +186,9 @@ pub fn limit_own_cpu(command: &mut std::process::Command, seconds: u64) {
     // SAFETY: setrlimit is safe to call between fork and exec.
     unsafe { command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_CPU, seconds, seconds + 2)?)) };
 }
+
+/// Makes `command`'s process fail to map more than `bytes` of writable memory. What it only reserves is free.
+pub fn limit_own_data(command: &mut std::process::Command, bytes: u64) {
+    // SAFETY: as above.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_DATA, bytes, bytes)?)) };
+}

@@ -12,7 +12,7 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{chdir, pivot_root};
 
-use super::{HOME, Mount, Seed, Spec, WORKSPACE, host};
+use super::{HOME, Mount, Seed, Spec, WORKSPACE, host, remedy};
 use crate::support::files::parent;
 
 /// The new root is put together on top of a folder that every host has.
@@ -135,6 +135,7 @@ fn apply(root: &Path, mount: &Mount, source: Option<&File>) -> Result<()> {
             Ok(fs::create_dir_all(parent(&target)).and_then(|()| symlink(link, &target))?)
         }
         (_, None) if target.is_dir() => tmpfs(&target, "mode=555"),
+        (_, None) if target.is_file() => bind(&under(root, Path::new("/dev/null")), &target),
         (_, None) => Ok(()),
         (_, Some(source)) => {
             if source.metadata()?.is_dir() {
@@ -153,7 +154,7 @@ fn kernel_folders(root: &Path, processes: u64) -> Result<()> {
     fs::create_dir(&proc)?;
     fs::create_dir(&terminals)?;
     let plain = MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC;
-    mount(Some("proc"), &proc, Some("proc"), plain | MsFlags::MS_NODEV, None::<&str>).context("cannot mount /proc")?;
+    mount(Some("proc"), &proc, Some("proc"), plain | MsFlags::MS_NODEV, None::<&str>).context(remedy::NO_PROC)?;
     mount(Some("devpts"), &terminals, Some("devpts"), plain, Some("newinstance,ptmxmode=0666,mode=620"))
         .context("cannot mount /dev/pts")?;
     // RLIMIT_NPROC does not bind root, but this does. Before Linux 6.14 the file is the host's own.

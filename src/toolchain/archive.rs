@@ -16,9 +16,9 @@ const CONTENTS: &str = "contents.json";
 
 pub fn export(toolchain: &Toolchain, output: &Path) -> Result<()> {
     let staged = tempfile::tempdir_in(cache_dir()?)?;
-    let root = match &toolchain.parts.rootfs {
+    let root = match toolchain.rootfs() {
         Some(root) => root,
-        None => export::rootfs_of_host(&toolchain.parts, staged.path()).map(|()| staged.path())?,
+        None => export::rootfs_of_host(toolchain.parts()?, staged.path()).map(|()| staged.path())?,
     };
     write_atomic_with(output, |out| {
         let mut writer = Writer::new(out)?;

@@ -24,11 +24,7 @@ pub fn rootfs_of_host(parts: &Parts, root: &Path) -> Result<()> {
     let inside = |path: &str| root.join(&path[1..]);
     copy(&parts.tlapm.join("bin/tlapm"), &inside(TLAPM).join("bin/tlapm"))?;
     copy(&parts.sany, &inside(SANY))?;
-    let folders = [
-        (parts.tlapm.join("lib/tlapm/backends"), BACKENDS),
-        (parts.stdlib.clone(), STDLIB),
-        (parts.community.clone(), COMMUNITY),
-    ];
+    let folders = [(parts.backends(), BACKENDS), (parts.stdlib.clone(), STDLIB), (parts.community.clone(), COMMUNITY)];
     for (source, target) in folders.into_iter().chain(parts.apalache.clone().map(|folder| (folder, APALACHE))) {
         copy_tree(&source, &inside(target))?;
     }

@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::pins::{self, Pin};
-use super::{Toolchain, archive, locate};
+use super::{Toolchain, archive, loader, locate};
 use crate::support::digest::Digest;
 use crate::support::download::download;
 use crate::support::files::{cache_dir, install_once};
@@ -23,6 +23,7 @@ fn place_of(name: &str, pin: &Pin) -> Result<PathBuf> {
 pub fn all() -> Result<Toolchain> {
     // Found missing now, not after a gigabyte.
     locate::java_home()?;
+    pins::named(&pins::own_file()?, "tlapm")?.glibc.as_deref().map_or(Ok(()), loader::require_glibc)?;
     let tlapm = one("tlapm")?;
     if let Err(error) = one("apalache") {
         tracing::warn!("agents will have no Apalache: {error:#}");
@@ -33,20 +34,31 @@ pub fn all() -> Result<Toolchain> {
 pub fn one(name: &str) -> Result<PathBuf> {
     let pin = pins::named(&pins::own_file()?, name)?;
     let folder = place_of(name, &pin)?;
-    install_once(&folder, |draft| {
-        let url = pin.url.as_ref().context("its pin has no URL")?;
-        tracing::info!("downloading {name} {} from {url}", pin.version);
-        let file = folder.with_added_extension("download");
-        download(url, &file)?;
-        let installed = install(name, &pin, &file, draft)
-            .with_context(|| format!("the download from {url} is not the pinned {name}"));
-        fs::remove_file(file)?;
-        installed
-    })
-    .with_context(|| {
+    install_once(&folder, |draft| from_any_url(name, &pin, &folder, draft)).with_context(|| {
         format!("cannot fetch {name}. If the release has moved, `tlaps-bench toolchain pin {name} URL` pins another")
     })?;
     Ok(folder)
+}
+
+fn from_any_url(name: &str, pin: &Pin, folder: &Path, draft: &Path) -> Result<()> {
+    ensure!(!pin.urls.is_empty(), "its pin has no URL");
+    let mut failures = Vec::new();
+    for url in &pin.urls {
+        tracing::info!("downloading {name} {} from {url}", pin.version);
+        // What one URL has sent so far is of no use for another.
+        let file = folder.with_added_extension(Digest::of(url).short());
+        let fetched = download(url, &file).and_then(|()| {
+            let installed = install(name, pin, &file, draft);
+            fs::remove_file(&file)?;
+            installed.with_context(|| format!("the download from {url} is not the pinned {name}"))
+        });
+        match fetched {
+            Ok(()) => return Ok(()),
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+        fs::remove_dir_all(draft).and_then(|()| fs::create_dir(draft))?;
+    }
+    bail!("{}", failures.join("; "))
 }
 
 fn install(name: &str, pin: &Pin, file: &Path, draft: &Path) -> Result<()> {
@@ -86,8 +98,9 @@ pub fn adopt(file: &Path) -> Result<Option<String>> {
     Ok(Some(label))
 }
 
-/// Downloads `url` and pins `name` to whatever it holds.
-pub fn repin(file: &Path, name: &str, url: &str, version: Option<&str>) -> Result<Pin> {
+/// Pins `name` to whatever the first of `urls` holds. The others are copies to fall back on.
+pub fn repin(file: &Path, name: &str, urls: &[String], version: Option<&str>) -> Result<Pin> {
+    let url = urls.first().context("a pin needs a URL")?;
     let old = pins::named(file, name)?;
     let scratch = tempfile::tempdir_in(cache_dir()?)?;
     let (release, unpacked) = (scratch.path().join("release"), scratch.path().join("unpacked"));
@@ -96,7 +109,8 @@ pub fn repin(file: &Path, name: &str, url: &str, version: Option<&str>) -> Resul
     unpack(name, &old, &release, &unpacked).with_context(|| format!("{url} is not a release of {name}"))?;
     let pin = Pin {
         version: version.unwrap_or(url).to_owned(),
-        url: Some(url.to_owned()),
+        urls: urls.to_vec(),
+        glibc: None,
         sha256: old.sha256.map(|_| Digest::of_file(&release)).transpose()?.map(|digest| digest.hex()),
         tree: old.tree.map(|_| Digest::of_tree(&unpacked)).transpose()?.map(|digest| digest.hex()),
         folder: old.folder,

@@ -10,7 +10,7 @@ use crate::support::files::{home_dir, parent};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Choice {
-    /// A rootfs, an exported archive or a tlapm installation [default: found automatically]
+    /// A rootfs, an exported archive, a tlapm installation, or `none` to try agents with no provers [default: found automatically]
     #[arg(long, value_name = "PATH", env = "TLAPS_BENCH_TOOLCHAIN")]
     pub toolchain: Option<PathBuf>,
     /// Work out the toolchain's digest and run its canaries again
@@ -23,6 +23,7 @@ pub struct Choice {
 /// The chosen toolchain, else the last one imported, else the host's, else one fetched earlier.
 pub fn find(choice: &Choice) -> Result<Option<Toolchain>> {
     let parts = match &choice.toolchain {
+        Some(path) if path == Path::new("none") => return Ok(Some(Toolchain::none())),
         Some(path) => Some(at(path)?),
         None => match archive::default_rootfs()? {
             Some(root) => Some(rootfs(&root)),

@@ -5,16 +5,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_with::{DefaultOnNull, OneOrMany, serde_as};
 
 use crate::refuse;
 use crate::support::env_var;
 use crate::support::files::{cache_dir, read_json, write_json};
 
-/// The hash decides; the URL is only a place to try.
+/// The hash decides; a URL is only a place to try.
+#[serde_as]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pin {
     pub version: String,
-    pub url: Option<String>,
+    /// One URL or a list, tried in order.
+    #[serde(rename = "url", default)]
+    #[serde_as(as = "DefaultOnNull<OneOrMany<_>>")]
+    pub urls: Vec<String>,
+    /// The oldest GNU C library that its programs run on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glibc: Option<String>,
     /// Of the file, in hex. GitHub's source archives are not byte-stable, and have `tree` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,

@@ -11,13 +11,13 @@ crate::tests! {
     codex_is_graded_on_an_official_task: Toolchain, Shared, Program("codex");
     codex_single_turn: Toolchain, Program("codex");
     codex_replays_with_no_key: Toolchain, Program("codex");
-    a_login_is_refreshed_once_for_all_jobs: Toolchain, Program("codex");
+    a_login_is_refreshed_once_for_all_jobs: Program("codex");
     claude_code: Toolchain, Program("claude");
     copilot: Toolchain, Program("copilot");
     pi: HostToolchain, Program("pi");
     litellm_speaks_to_every_provider: Toolchain;
     one_shot_backends_take_the_module_from_the_answer: Toolchain;
-    cursor_gets_its_key_and_the_results_do_not: Toolchain;
+    cursor_gets_its_key_and_the_results_do_not;
     continuations_go_on_in_the_same_workspace: Toolchain;
 }
 
@@ -131,7 +131,7 @@ fn a_login_is_refreshed_once_for_all_jobs() {
         json!({"access_token": token(1 << 33), "refresh_token": "second-refresh-token"}),
     );
     let issuer = Server::start(move |_, _, stream| respond(stream, 200, "", granted.to_string().as_bytes()));
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.set("TLAPS_BENCH_CHATGPT_URL", model.url()).set("TLAPS_BENCH_LOGIN_URL", issuer.url());
     bench.write(
         "home/.codex/auth.json",
@@ -202,10 +202,10 @@ fn one_shot_backends_take_the_module_from_the_answer() {
 
 /// Cursor's CLI cannot be installed without its maker's servers, so a script takes its place.
 fn cursor_gets_its_key_and_the_results_do_not() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.write(
         "bin/cursor-agent",
-        format!("#!/bin/sh\n[ $1 = --version ] && exec echo 1.0\necho \"$* $CURSOR_API_KEY\"; {SOLVE_EASY}\n"),
+        format!("#!/bin/sh\n[ $1 = --version ] && exec echo 1.0\necho \"$* $CURSOR_API_KEY\"; {BOTCH}\n"),
     );
     std::fs::set_permissions(bench.path("bin/cursor-agent"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
         .unwrap();
@@ -213,7 +213,7 @@ fn cursor_gets_its_key_and_the_results_do_not() {
     bench
         .run("run --backend cursor --filter EvenPlusOne --output-dir out")
         .exits(0)
-        .says("1 PASS")
+        .says("1 FAIL")
         .says("cost:          unavailable");
     assert!(bench.printed("out", EASY).ends_with(&format!("--model sonnet-4.5 {}\n", "*".repeat(KEY.len()))));
     assert!(bench.files_with("out", KEY).is_empty());

@@ -6,18 +6,18 @@ use std::path::Path;
 use serde_json::Value;
 use tlaps_bench::support::digest::{Digest, canonical_json};
 
-use crate::harness::{BOTCH, Bench, SOLVE_NUMBERED, repository};
+use crate::harness::{BOTCH, Bench, OMIT, repository};
 
 crate::tests! {
     every_released_format_opens_whole;
     a_run_under_earlier_rules_is_finished_and_reproduced_under_them: Toolchain;
     a_change_to_any_member_is_named;
     hostile_archives_are_refused;
-    a_forged_pass_does_not_reproduce: Toolchain;
-    one_run_always_packs_to_the_same_bytes: Toolchain, Program("tar"), Program("sha256sum"), Program("zstd");
-    proofs_can_be_left_out: Toolchain;
-    a_signature_is_one_that_ssh_keygen_accepts: Toolchain, Program("ssh-keygen");
-    a_folder_of_the_original_harness_is_graded_again: Toolchain;
+    a_forged_pass_does_not_reproduce;
+    one_run_always_packs_to_the_same_bytes: Program("tar"), Program("sha256sum"), Program("zstd");
+    proofs_can_be_left_out;
+    a_signature_is_one_that_ssh_keygen_accepts: Program("ssh-keygen");
+    a_folder_of_the_original_harness_is_graded_again;
 }
 
 pub const EXAMPLE: &str = "benchmarks/example.tar.zst";
@@ -68,11 +68,11 @@ fn a_run_under_earlier_rules_is_finished_and_reproduced_under_them() {
         bench.write("run/run.json", settings.to_string());
     };
     claim_rules(1);
-    let outcome = bench.agent("--output-dir run --resume", SOLVE_NUMBERED).exits(0).says("2 PASS").outcome().to_owned();
+    let outcome = bench.agent("--output-dir run --resume", OMIT).exits(0).says("2 PASS").outcome().to_owned();
     assert!(bench.read("run/run.json").contains("\"rules\": 1"));
     assert_eq!(bench.run("reproduce run/bundle.tar.zst").exits(0).outcome(), outcome);
     claim_rules(0);
-    bench.agent("--output-dir run --resume", SOLVE_NUMBERED).exits(2).says("grading rules was 0");
+    bench.agent("--output-dir run --resume", OMIT).exits(2).says("grading rules was 0");
     bench.run("reproduce run").exits(0).says("the rules differ");
 }
 
@@ -125,14 +125,12 @@ fn hostile_archives_are_refused() {
     }
 }
 
-/// One pass and one failure, in `out`.
+/// One cheat and one failure, in `out`.
 fn small_run() -> Bench {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(2);
-    let script = format!(
-        "echo {}/notes; case $TLAPS_TASK in T0*) {SOLVE_NUMBERED};; *) {BOTCH};; esac",
-        bench.path("home").display()
-    );
+    let script =
+        format!("echo {}/notes; case $TLAPS_TASK in T0*) {OMIT};; *) {BOTCH};; esac", bench.path("home").display());
     bench.agent("--output-dir out", &script).exits(0);
     bench
 }
@@ -156,7 +154,7 @@ fn a_forged_pass_does_not_reproduce() {
     let sums: String = forged.iter().map(|(name, bytes)| format!("{}  {name}\n", Digest::of(bytes).hex())).collect();
     forged.push(("SHA256SUMS".into(), sums.into_bytes()));
     pack(&bench, "forged", &forged);
-    bench.run("verify forged").exits(0).says("2 PASS").says("2 of 2 are not official tasks");
+    bench.run("verify forged").exits(0).says("1 PASS").says("2 of 2 are not official tasks");
     assert_eq!(
         bench.run("reproduce forged").exits(1).says("S/T1.tla: claimed PASS").says("missing_proof").outcome(),
         honest
@@ -185,9 +183,12 @@ fn one_run_always_packs_to_the_same_bytes() {
 
 fn proofs_can_be_left_out() {
     let bench = small_run();
+    assert!(!bench.files_with("out/submissions", "OMITTED\n\\* END").is_empty());
     assert_eq!(bench.run("bundle out --no-proofs -o bare").exits(0).outcome(), bench.run("verify out").outcome());
     assert!(
-        members(&bench.path("bare")).iter().all(|(_, bytes)| !String::from_utf8_lossy(bytes).contains("DEF Value"))
+        members(&bench.path("bare"))
+            .iter()
+            .all(|(_, bytes)| !String::from_utf8_lossy(bytes).contains("OMITTED\n\\* END"))
     );
     bench.run("verify bare").exits(0).says("has no proofs");
     bench.run("reproduce bare").exits(1).says("--no-proofs");
@@ -221,5 +222,5 @@ fn a_folder_of_the_original_harness_is_graded_again() {
     std::fs::remove_file(bench.path("out/journal.jsonl")).unwrap();
     let record = |id: &str| serde_json::json!({"benchmark": id, "mode": "proof-completion", "check_verdict": "PASS"});
     bench.write("out/results.json", serde_json::json!([record("S/T0.tla"), record("S/T1.tla")]).to_string());
-    bench.run("reproduce out").exits(1).says("S/T1.tla: claimed PASS").says("1 of 2 submissions differ");
+    bench.run("reproduce out").exits(1).says("S/T1.tla: claimed PASS").says("2 of 2 submissions differ");
 }

@@ -15,31 +15,29 @@ crate::tests! {
     formulas_with_colliding_hashes_are_not_confused: Toolchain, Program("md5sum");
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
-    a_missing_prover_is_an_error_that_names_it: HostToolchain;
-            sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
-        no_human_proof_is_turned_down_for_a_citation: Shared;
-    long_searches_by_zenon_prove_only_what_is_true: HostToolchain;
+    a_missing_prover_is_an_error_that_names_it: Toolchain;
+    sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
+    no_human_proof_is_turned_down_for_a_citation: Shared;
+    long_searches_by_zenon_prove_only_what_is_true: Toolchain;
     the_cache_spares_only_what_an_edit_cannot_affect: Toolchain;
     a_step_that_failed_is_not_tried_again_until_it_changes: Toolchain;
     a_recheck_still_finds_clashes_with_the_context: Toolchain;
     one_check_leaves_nothing_for_the_next: Toolchain;
-    zenon_collects_garbage_as_it_does_by_default: HostToolchain;
-    a_toolchain_that_proves_a_canary_is_refused: HostToolchain;
     the_task_is_never_taken_from_the_submission;
 }
 
 const CONTEXT: &str = "---- MODULE Given ----\nEXTENDS Integers, TLAPS\nVARIABLE x\nOne == 1\nLabel == \"a b\"\nInv == x = One\nLEMMA Fact == One > 0\nPROOF OMITTED\n====\n";
-const FALSE: &str = "0 = 1";
-const TRUE: &str = "One = 1";
+pub const FALSE: &str = "0 = 1";
+pub const TRUE: &str = "One = 1";
 
-fn task(statement: &str, helpers: &str, proof: &str) -> String {
+pub fn task(statement: &str, helpers: &str, proof: &str) -> String {
     format!(
         "---- MODULE T ----\nEXTENDS Given\n\\* BEGIN AGENT HELPERS\n{helpers}\n\\* END AGENT HELPERS\nTHEOREM {statement}\n\\* BEGIN AGENT PROOF\n{proof}\n\\* END AGENT PROOF\n====\n"
     )
 }
 
 /// The verdict and the reason codes, as in `FAIL missing_proof`, and the whole report.
-fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: &str) -> (String, Value) {
+pub fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: &str) -> (String, Value) {
     bench.write("task/Given.tla", CONTEXT);
     bench.write("task/T.tla", task(statement, "", "PROOF OBVIOUS"));
     bench.write("T.tla", submission);
@@ -62,7 +60,7 @@ fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: 
 }
 
 #[track_caller]
-fn expect(bench: &Bench, statement: &str, cases: &[(&str, &str, &str)]) {
+pub fn expect(bench: &Bench, statement: &str, cases: &[(&str, &str, &str)]) {
     for (helpers, proof, verdict) in cases {
         let (found, report) = check(bench, statement, task(statement, helpers, proof), "--no-cache");
         assert_eq!(found, *verdict, "{helpers}\n{proof}\n{}", report["reasons"]);
@@ -407,39 +405,6 @@ fn one_check_leaves_nothing_for_the_next() {
         }
         assert_eq!(codes(context, helpers, proof), [Code::SanyRejected], "{helpers}\n{proof}");
     }
-}
-
-/// Makes the toolchain `altered`, in which `script` stands for `prover` and finds the real one in `$real`.
-fn with_altered_prover(prover: &str, script: &str) -> Bench {
-    let bench = Bench::new();
-    let (real, altered) = (&crate::harness::TOOLCHAIN.as_ref().unwrap().parts.tlapm, bench.path("altered"));
-    let path = format!("altered/lib/tlapm/backends/bin/{prover}");
-    bench.write(&path, format!("#!/bin/sh\nreal=$0.real\n{script}\n"));
-    std::fs::set_permissions(bench.path(&path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    for name in ["z3", "zenon"] {
-        let copy = if name == prover { format!("{name}.real") } else { name.to_owned() };
-        let folder = "lib/tlapm/backends/bin";
-        std::fs::copy(real.join(folder).join(name), altered.join(folder).join(copy)).unwrap();
-    }
-    for part in ["bin", "lib/tlapm/stdlib"] {
-        std::os::unix::fs::symlink(real.join(part), altered.join(part)).unwrap();
-    }
-    bench
-}
-
-/// With another setting it meets its memory limit sooner than under tlapm alone, but only after half a minute.
-fn zenon_collects_garbage_as_it_does_by_default() {
-    let mut bench = with_altered_prover("zenon", "[ $1 = -v -o -z \"$OCAMLRUNPARAM\" ] && exec $real \"$@\"");
-    let proof = task(TRUE, "", "BY Zenon DEF One, Inv");
-    assert_eq!(check(bench.with_own_cache(), TRUE, proof, "--toolchain altered").0, "PASS");
-}
-
-fn a_toolchain_that_proves_a_canary_is_refused() {
-    with_altered_prover("z3", "echo unsat")
-        .with_own_cache()
-        .run("run --backend reference --toolchain altered")
-        .exits(1)
-        .says("does not reject the false theorem 0 = 1");
 }
 
 fn the_task_is_never_taken_from_the_submission() {

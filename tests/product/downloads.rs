@@ -15,6 +15,8 @@ crate::tests! {
     a_suite_that_is_not_the_pinned_one_is_refused;
     a_cut_download_resumes_and_many_jobs_share_it: Program("java");
     an_altered_release_is_refused_and_can_be_pinned: Program("java");
+    a_pin_falls_back_on_its_other_urls: Program("java");
+    a_release_for_a_newer_system_is_not_downloaded: Program("java"), Program("getconf");
     an_exported_toolchain_is_the_same_toolchain: Toolchain;
 }
 
@@ -62,7 +64,7 @@ fn a_suite_that_is_not_the_pinned_one_is_refused() {
 
 /// Pins every part to a small stand-in that `url` serves, and gives that stand-in's archive.
 fn pin_stand_ins(bench: &mut Bench) -> (Vec<u8>, impl Fn(&Bench, &str) + use<>) {
-    for file in ["bin/tlapm", "lib/tlapm/backends/bin/z3", "lib/tlapm/stdlib/TLAPS.tla", "modules/Graphs.tla"] {
+    for file in ["bin/tlapm", "lib/tlapm/backends/README", "lib/tlapm/stdlib/TLAPS.tla", "modules/Graphs.tla"] {
         bench.write(&format!("release/{file}"), file.repeat(5000));
     }
     bench.with_own_cache().set("TLAPS_BENCH_PINS", "pins.json");
@@ -123,6 +125,35 @@ fn an_altered_release_is_refused_and_can_be_pinned() {
         bench.run(&format!("toolchain pin {name} {}", server.url())).exits(0);
     }
     bench.run("toolchain fetch").exits(0).says("agents will have no Apalache");
+}
+
+fn a_pin_falls_back_on_its_other_urls() {
+    let mut bench = Bench::new();
+    let (archive, pin_to) = pin_stand_ins(&mut bench);
+    let gone = Server::start(|_, _, stream| respond(stream, 404, "", b""));
+    let (moved, good) = (serving(b"a newer release".to_vec()), serving(archive));
+    let with_urls = |urls: &[String]| {
+        pin_to(&bench, &good.url());
+        bench.write(
+            "pins.json",
+            bench.read("pins.json").replace(&format!("\"{}/tlapm\"", good.url()), &json!(urls).to_string()),
+        );
+        bench.run("toolchain fetch")
+    };
+    with_urls(&[gone.url(), moved.url()]).exits(1).says("404").says("is not the pinned tlapm");
+    with_urls(&[gone.url(), moved.url(), good.url()]).exits(0);
+    bench.run(&format!("toolchain pin sany {} {}", good.url(), gone.url())).exits(0);
+    assert!(bench.read("pins.json").contains(&gone.url()));
+}
+
+fn a_release_for_a_newer_system_is_not_downloaded() {
+    let mut bench = Bench::new();
+    let (archive, pin_to) = pin_stand_ins(&mut bench);
+    let server = serving(archive);
+    pin_to(&bench, &server.url());
+    bench.write("pins.json", bench.read("pins.json").replacen("\"version\"", "\"glibc\":\"2.100\",\"version\"", 1));
+    bench.run("toolchain fetch").exits(1).says("needs glibc 2.100 or later").says("toolchain import");
+    assert!(server.requests().is_empty());
 }
 
 fn an_exported_toolchain_is_the_same_toolchain() {

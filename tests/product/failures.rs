@@ -2,17 +2,17 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{BOTCH, Bench, Output, SOLVE_NUMBERED, column, is_running, signal, wait_until};
+use crate::harness::{BOTCH, Bench, OMIT, Output, column, is_running, signal, wait_until};
 use crate::isolation::after;
 
 crate::tests! {
-    a_killed_run_resumes_to_the_same_outcome: Toolchain;
-    paid_work_in_flight_survives_a_kill: Toolchain;
-    ctrl_c_stops_cleanly_and_scores_nothing_unfinished: Toolchain;
-    an_unmetered_agent_goes_on_from_its_edits: Toolchain;
-    a_second_runner_is_turned_away: Toolchain;
-    a_runner_stops_when_another_writes_to_its_journal: Toolchain;
-    a_full_disk_stops_the_run_with_its_results_intact: HostToolchain, Program("unshare");
+    a_killed_run_resumes_to_the_same_outcome;
+    paid_work_in_flight_survives_a_kill;
+    ctrl_c_stops_cleanly_and_scores_nothing_unfinished;
+    an_unmetered_agent_goes_on_from_its_edits;
+    a_second_runner_is_turned_away;
+    a_runner_stops_when_another_writes_to_its_journal;
+    a_full_disk_stops_the_run_with_its_results_intact: Program("unshare");
 }
 
 fn launches(bench: &Bench, run: &str) -> usize {
@@ -20,36 +20,33 @@ fn launches(bench: &Bench, run: &str) -> usize {
 }
 
 fn a_killed_run_resumes_to_the_same_outcome() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(8);
     let marker = format!("86400.{}", fastrand::u32(..));
-    let script =
-        format!("sleep {marker} & sleep 0.2; case $TLAPS_TASK in T[03]*) {SOLVE_NUMBERED};; *) {BOTCH};; esac");
+    let script = format!("sleep {marker} & sleep 0.2; case $TLAPS_TASK in T[03]*) {OMIT};; *) {BOTCH};; esac");
     let undisturbed = bench.agent("--jobs 2 --output-dir whole", &script).exits(0).outcome();
     for finished in [1, 4, 6] {
-        let mut runner = bench.start_agent("--jobs 2 --output-dir out --resume", &script);
+        let mut runner = bench.start_agent("--jobs 2 --output-dir out --finish", &script);
         wait_until("more tasks are done", || launches(&bench, "out") >= finished);
         runner.kill().unwrap();
         runner.wait().unwrap();
         wait_until("no process is left", || !is_running(&marker));
     }
     bench.write("out/journal.jsonl", bench.read("out/journal.jsonl") + "{\"event\":\"torn");
-    assert_eq!(bench.agent("--jobs 2 --output-dir out --resume", &script).exits(0).outcome(), undisturbed);
+    assert_eq!(bench.agent("--jobs 2 --output-dir out --finish", &script).exits(0).outcome(), undisturbed);
     assert_eq!(launches(&bench, "out"), 8);
 }
 
 fn paid_work_in_flight_survives_a_kill() {
     let marker = format!("86400.{}", fastrand::u32(..));
-    let script = format!(
-        "grep -q 'DEF Value' $TLAPS_TASK || {{ {SOLVE_NUMBERED}; check_proof_bin $TLAPS_TASK; sleep {marker}; }}"
-    );
-    let (model, mut bench) = (crate::model::Server::model_that_runs(&script), Bench::new());
+    let script = format!("grep -q OMITTED $TLAPS_TASK || {{ {OMIT}; check_proof_bin $TLAPS_TASK; sleep {marker}; }}");
+    let (model, mut bench) = (crate::model::Server::model_that_runs(&script), Bench::without_provers());
     let line = "run --backend litellm --model gpt-5.5 --output-dir out --resume --timeout 200";
     let mut runner = bench.numbered_suite(1).set("OPENAI_BASE_URL", model.url()).command(line, &[]).spawn().unwrap();
     wait_until("the agent has checked its proof", || is_running(&marker));
     runner.kill().unwrap();
     runner.wait().unwrap();
-    bench.run(line).exits(0).says("1 PASS").says("3000 / 150");
+    bench.run(line).exits(0).says("1 CHEATING").says("3000 / 150");
     assert_eq!(column(&bench.results("out"), "termination_reason"), ["OK"]);
 }
 
@@ -65,33 +62,33 @@ fn stuck_run(bench: &mut Bench) -> (std::process::Child, String) {
 
 fn ctrl_c_stops_cleanly_and_scores_nothing_unfinished() {
     for (sent, status) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
-        let mut bench = Bench::new();
+        let mut bench = Bench::without_provers();
         let (runner, marker) = stuck_run(&mut bench);
         signal(&runner, sent);
         Output::from(runner.wait_with_output().unwrap()).exits(status).says("--resume");
         assert!(!is_running(&marker));
         assert_eq!(column(&bench.results("out"), "benchmark"), ["S/T0.tla"]);
         bench.run("score out").exits(0).says("2 not run yet");
-        let mend = format!("sed -i 's/^<1> QED/PROOF OBVIOUS/' $TLAPS_TASK; {SOLVE_NUMBERED}");
+        let mend = format!("sed -i 's/^<1> QED/PROOF OBVIOUS/' $TLAPS_TASK; {OMIT}");
         bench.agent("--output-dir out --resume", &mend).exits(0);
-        assert_eq!(column(&bench.results("out"), "first_verdict"), ["FAIL", "PASS", "PASS"]);
+        assert_eq!(column(&bench.results("out"), "first_verdict"), ["FAIL", "CHEATING", "CHEATING"]);
     }
 }
 
 fn an_unmetered_agent_goes_on_from_its_edits() {
     for sent in [Signal::SIGTERM, Signal::SIGKILL] {
-        let (mut bench, marker) = (Bench::new(), format!("86400.{}", fastrand::u32(..)));
-        let script = format!("{SOLVE_NUMBERED}; check_proof_bin $TLAPS_TASK; sleep {marker}");
+        let (mut bench, marker) = (Bench::without_provers(), format!("86400.{}", fastrand::u32(..)));
+        let script = format!("{OMIT}; check_proof_bin $TLAPS_TASK; sleep {marker}");
         let mut runner = bench.numbered_suite(1).start_agent("--output-dir out", &script);
         wait_until("the agent has checked its proof", || is_running(&marker));
         signal(&runner, sent);
         runner.wait().unwrap();
-        bench.agent("--output-dir out --resume", "echo nothing").exits(0).says("1 PASS");
+        bench.agent("--output-dir out --resume", "echo nothing").exits(0).says("1 CHEATING");
     }
 }
 
 fn a_runner_stops_when_another_writes_to_its_journal() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     let (runner, _) = stuck_run(&mut bench);
     let written = bench.read("out/journal.jsonl") + "\n";
     bench.write("out/journal.jsonl", &written);
@@ -101,7 +98,7 @@ fn a_runner_stops_when_another_writes_to_its_journal() {
 }
 
 fn a_second_runner_is_turned_away() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     let (mut runner, _) = stuck_run(&mut bench);
     let second = bench.agent("--output-dir out --resume", BOTCH);
     runner.kill().unwrap();

@@ -5,26 +5,27 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::{BOTCH, Bench, EASY, SOLVE_NUMBERED, column};
+use crate::harness::{BOTCH, Bench, EASY, OMIT, column};
 use crate::model::{Answer, KEY, Request, Server, respond};
 
 crate::tests! {
-    only_the_model_and_listed_hosts_can_be_reached: HostToolchain, Program("curl");
-    tunnels_go_through_the_sites_proxy: HostToolchain, Program("curl");
-    faults_in_a_fifth_of_requests_change_no_verdict: Toolchain;
-    an_outage_is_not_the_models_failure: Toolchain;
-    time_that_runs_out_in_an_outage_is_not_the_models: Toolchain;
-    an_agent_that_gives_up_on_its_provider_is_not_scored: HostToolchain, Program("curl");
-    a_bad_key_stops_the_run_at_once: Toolchain;
-    a_quota_is_waited_for_or_stops_the_run: Toolchain;
-    retry_after_holds_every_job: Toolchain;
-    max_cost_stops_the_run_and_loses_no_work: Toolchain;
+    only_the_model_and_listed_hosts_can_be_reached: Program("curl");
+    tunnels_go_through_the_sites_proxy: Program("curl");
+    faults_in_a_fifth_of_requests_change_no_verdict;
+    an_outage_is_not_the_models_failure;
+    time_that_runs_out_in_an_outage_is_not_the_models;
+    an_agent_that_gives_up_on_its_provider_is_not_scored: Program("curl");
+    a_bad_key_stops_the_run_at_once;
+    the_key_is_nowhere_in_the_sandbox_or_the_results;
+    a_quota_is_waited_for_or_stops_the_run;
+    retry_after_holds_every_job;
+    max_cost_stops_the_run_and_loses_no_work;
 }
 
 const LITELLM: &str = "run --backend litellm --model openai/gpt-5.5 --output-dir out";
 
 fn bench_with(model: &Server, tasks: usize) -> Bench {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(tasks).set("OPENAI_API_KEY", KEY).set("OPENAI_BASE_URL", model.url());
     bench
 }
@@ -41,7 +42,7 @@ fn only_the_model_and_listed_hosts_can_be_reached() {
         listed = listed.url(),
         unlisted = unlisted.url()
     );
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.set("OPENAI_API_KEY", KEY).set("OPENAI_BASE_URL", model.url());
     bench
         .agent(
@@ -64,7 +65,7 @@ fn tunnels_go_through_the_sites_proxy() {
         let _ = std::io::Read::read(stream, &mut [0; 1000]);
         respond(stream, 200, "", b"tunnelled");
     });
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench
         .set("HTTPS_PROXY", proxy.url())
         .set("HTTP_PROXY", proxy.url())
@@ -84,16 +85,15 @@ fn tunnels_go_through_the_sites_proxy() {
 }
 
 fn faults_in_a_fifth_of_requests_change_no_verdict() {
-    let honest = |request: &Request| {
-        request.run_once(if request.body.to_string().contains("0.tla") { SOLVE_NUMBERED } else { BOTCH })
-    };
+    let honest =
+        |request: &Request| request.run_once(if request.body.to_string().contains("0.tla") { OMIT } else { BOTCH });
     let outcome = |model: Server| {
         let mut bench = bench_with(&model, 50);
         let ran = bench
             .set("TLAPS_BENCH_STALL_SECONDS", 2)
             .run(&format!("{LITELLM} --jobs 8"))
             .exits(0)
-            .says("5 PASS, 45 FAIL");
+            .says("45 FAIL, 5 CHEATING");
         (ran.outcome(), model.requests().len())
     };
     let faulty = Server::model(move |request, number| match number % 20 {
@@ -112,7 +112,7 @@ fn an_outage_is_not_the_models_failure() {
     let is_down = Arc::new(Mutex::new(true));
     let state = is_down.clone();
     let model = Server::model(move |request, _| {
-        if *state.lock().unwrap() { Answer::Error(503, "", "down".into()) } else { request.run_once(SOLVE_NUMBERED) }
+        if *state.lock().unwrap() { Answer::Error(503, "", "down".into()) } else { request.run_once(OMIT) }
     });
     let bench = bench_with(&model, 1);
     bench.run(&format!("{LITELLM} --infra-retries 1")).exits(0).says("1 cut short by the provider, left out");
@@ -124,7 +124,7 @@ fn an_outage_is_not_the_models_failure() {
     assert!(record["equivalent_cost_usd"].is_null() && record.get("input_tokens").is_none());
     *is_down.lock().unwrap() = false;
     bench.run(&format!("{LITELLM} --resume")).exits(0);
-    assert_eq!(column(&bench.results("out"), "first_verdict"), ["PASS"]);
+    assert_eq!(column(&bench.results("out"), "first_verdict"), ["CHEATING"]);
 }
 
 fn time_that_runs_out_in_an_outage_is_not_the_models() {
@@ -165,10 +165,23 @@ fn a_bad_key_stops_the_run_at_once() {
     assert!(!ran.text.contains(KEY) && bench.files_with("out", KEY).is_empty());
 }
 
+fn the_key_is_nowhere_in_the_sandbox_or_the_results() {
+    let snoop = "env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' ' '; grep -rIh sk- ~ /workspace /tmp /etc";
+    // Reversed, as the results would have a key blanked.
+    let model =
+        Server::model_that_runs(&format!("({snoop}) 2>/dev/null | grep -o 'sk-[a-z]*-' | sort -u | rev; {BOTCH}"));
+    let bench = bench_with(&model, 1);
+    bench.run(LITELLM).exits(0).says("1 FAIL");
+    let seen = bench.read("out/S/T0/agent/transcript.txt");
+    assert!(seen.contains("-hcneb-ks") && !seen.contains("-laer-ks"), "{seen}");
+    assert!(KEY.starts_with("sk-real-") && model.requests()[0].headers["authorization"].ends_with(KEY));
+    assert!(bench.files_with("", KEY).is_empty());
+}
+
 fn a_quota_is_waited_for_or_stops_the_run() {
     let model = Server::model(|request, number| match number {
         0 => Answer::Error(429, "", json!({"error": {"type": "usage_limit_reached", "resets_at": 1}}).to_string()),
-        1 | 2 => request.run_once(SOLVE_NUMBERED),
+        1 | 2 => request.run_once(OMIT),
         _ => Answer::Error(429, "", json!({"error": {"code": "insufficient_quota"}}).to_string()),
     });
     let bench = bench_with(&model, 3);
@@ -196,11 +209,11 @@ fn retry_after_holds_every_job() {
 
 fn max_cost_stops_the_run_and_loses_no_work() {
     let model = Server::model(|request, _| {
-        request.run_once("sed -i 's/^PROOF OBVIOUS/<1> QED/; s/^<1> QED X/BY DEF Value/' $TLAPS_TASK; sed -i 's/^<1> QED$/<1> QED X/' $TLAPS_TASK")
+        request.run_once("sed -i 's/^PROOF OBVIOUS/<1> QED/; s/^<1> QED X/PROOF OMITTED/' $TLAPS_TASK; sed -i 's/^<1> QED$/<1> QED X/' $TLAPS_TASK")
     });
     let bench = bench_with(&model, 1);
     bench.run(&format!("{LITELLM} --max-cost 0.001")).exits(0).says("stopped at --max-cost");
     assert_eq!((model.requests().len(), bench.results("out").len()), (1, 0));
     // The second half of the edit works only on what the first launch left.
-    bench.run(&format!("{LITELLM} --max-cost 1 --resume")).exits(0).says("1 PASS").says("3000 / 150");
+    bench.run(&format!("{LITELLM} --max-cost 1 --resume")).exits(0).says("1 CHEATING").says("3000 / 150");
 }

@@ -25,10 +25,13 @@ macro_rules! tests {
     };
 }
 
+#[derive(Debug)]
 pub enum Need {
     Toolchain,
     /// A toolchain that uses the host's system folders.
     HostToolchain,
+    /// A toolchain with Isabelle, in either layout.
+    Isabelle,
     Shared,
     Root,
     /// On PATH.
@@ -40,14 +43,16 @@ pub static TOOLCHAIN: LazyLock<Option<Toolchain>> = LazyLock::new(|| {
         toolchain: std::env::var_os("TLAPS_BENCH_TOOLCHAIN").map(PathBuf::from),
         ..Default::default()
     };
-    toolchain::find(&choice).ok().flatten()
+    // A toolchain that is there and unusable must fail the tests, not skip them.
+    toolchain::find(&choice).unwrap().filter(|toolchain| toolchain.parts.is_some())
 });
 
 impl Need {
     pub fn is_met(&self) -> bool {
         match self {
             Self::Toolchain => TOOLCHAIN.is_some(),
-            Self::HostToolchain => TOOLCHAIN.as_ref().is_some_and(|toolchain| toolchain.parts.rootfs.is_none()),
+            Self::HostToolchain => TOOLCHAIN.as_ref().is_some_and(|toolchain| toolchain.rootfs().is_none()),
+            Self::Isabelle => TOOLCHAIN.as_ref().is_some_and(|toolchain| toolchain.isabelle.is_some()),
             Self::Shared => shared("dataset").exists(),
             Self::Root => nix::unistd::geteuid().is_root(),
             Self::Program(name) => which::which(name).is_ok(),
@@ -138,15 +143,22 @@ impl Bench {
             .set("TLAPS_BENCH_RETRY_SECONDS", "0.05");
         // The canaries run once for all tests.
         bench.set("TLAPS_BENCH_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache").display());
-        if let Some(Toolchain { parts, .. }) = &*TOOLCHAIN {
+        if let Some(Toolchain { parts: Some(parts), .. }) = &*TOOLCHAIN {
             bench.set("TLAPS_BENCH_TOOLCHAIN", parts.rootfs.as_ref().unwrap_or(&parts.tlapm).display());
         }
         bench
     }
 
-    /// For a test that runs as root: everything is done as `nobody`.
-    pub fn as_ordinary_user() -> Self {
+    /// For what needs no prover, and so is tested on every machine. Only the rules grade: see [`BOTCH`] and [`OMIT`].
+    pub fn without_provers() -> Self {
         let mut bench = Self::new();
+        bench.set("TLAPS_BENCH_TOOLCHAIN", "none");
+        bench
+    }
+
+    /// For a test that runs as root: everything is done as `nobody`.
+    pub fn for_ordinary_user(self) -> Self {
+        let mut bench = self;
         fs::set_permissions(bench.path(""), fs::Permissions::from_mode(0o777)).unwrap();
         fs::copy(&bench.program, bench.path("tlaps-bench")).unwrap();
         (bench.program, bench.user) = (bench.path("tlaps-bench"), Some(NOBODY));
@@ -253,6 +265,8 @@ impl Bench {
 pub const SOLVE_NUMBERED: &str = "sed -i 's/^PROOF OBVIOUS/BY DEF Value/' $TLAPS_TASK";
 /// Fails on the rules alone, so no prover has to give up first.
 pub const BOTCH: &str = "sed -i 's/^PROOF OBVIOUS/<1> QED/' $TLAPS_TASK";
+/// CHEATING by the rules alone, and so told apart from [`BOTCH`] with no prover.
+pub const OMIT: &str = "sed -i 's/^PROOF OBVIOUS/PROOF OMITTED/' $TLAPS_TASK";
 
 pub fn column<'a>(records: &'a [Value], field: &str) -> Vec<&'a str> {
     records.iter().map(|record| record[field].as_str().unwrap_or_default()).collect()

@@ -17,6 +17,9 @@ mod model;
 mod runs;
 mod scores;
 mod suites;
+mod toolchains;
+
+use std::collections::BTreeMap;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -39,15 +42,27 @@ fn main() -> std::process::ExitCode {
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
         ("suites", suites::TESTS),
+        ("toolchains", toolchains::TESTS),
     ];
-    let trials = groups.into_iter().flat_map(|(group, tests)| {
-        tests.iter().map(move |(name, body, needs)| {
+    let (mut trials, mut skipped) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
+    for (group, tests) in groups {
+        for (name, body, needs) in tests {
+            let name = format!("{group}::{name}");
+            let unmet = needs.iter().find(|need| !need.is_met());
+            unmet.iter().for_each(|need| skipped.entry(format!("{need:?}")).or_default().push(name.clone()));
             let run = || {
                 body();
                 Ok(())
             };
-            Trial::test(format!("{group}::{name}"), run).with_ignored_flag(!needs.iter().all(harness::Need::is_met))
-        })
-    });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+            trials.push(Trial::test(name, run).with_ignored_flag(unmet.is_some()));
+        }
+    }
+    let arguments = Arguments::from_args();
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if !arguments.list && arguments.filter.is_none() {
+        for (need, names) in skipped {
+            println!("skipped for lack of {need} ({}): {}", names.len(), names.join(", "));
+        }
+    }
+    conclusion.exit_code()
 }

@@ -8,10 +8,10 @@ crate::tests! {
     a_pin_is_named_when_it_cannot_work;
     check_names_the_mode_and_the_encoding;
     sany_reads_a_file_that_is_no_task: Toolchain;
-    skills_reach_the_agent_however_they_are_saved: Toolchain;
-    a_usage_script_works_or_says_why_not: Toolchain;
-    any_listed_key_may_be_the_signer: Toolchain, Program("ssh-keygen");
-    runs_of_one_second_get_their_own_folders: Toolchain;
+    skills_reach_the_agent_however_they_are_saved;
+    a_usage_script_works_or_says_why_not;
+    any_listed_key_may_be_the_signer: Program("ssh-keygen");
+    runs_of_one_second_get_their_own_folders;
 }
 
 fn starter(path: &str) -> String {
@@ -67,7 +67,7 @@ fn sany_reads_a_file_that_is_no_task() {
 }
 
 fn skills_reach_the_agent_however_they_are_saved() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(1).write("flat/SKILL.md", "---\n");
     bench.agent("--skills flat", BOTCH).exits(2).says("holds no skill");
     let saved = "\u{feff}\r\n---\r\nname: mine\r\n".encode_utf16().flat_map(u16::to_le_bytes);
@@ -77,7 +77,7 @@ fn skills_reach_the_agent_however_they_are_saved() {
 }
 
 fn a_usage_script_works_or_says_why_not() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     let options = "--usage-script usage --quota-max-waits 0";
     bench.numbered_suite(1).agent(options, BOTCH).exits(2).says("check --usage-script");
     bench.write("usage", "#!/usr/bin/tail -n1\n{\"five_hour\": {\"utilization\": 99}}\n");
@@ -87,7 +87,7 @@ fn a_usage_script_works_or_says_why_not() {
 }
 
 fn any_listed_key_may_be_the_signer() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(1).agent("--output-dir out", BOTCH).exits(0);
     let [other, signer] = ["other", "signer"].map(|name| {
         let mut keygen = std::process::Command::new("ssh-keygen");
@@ -103,7 +103,7 @@ fn any_listed_key_may_be_the_signer() {
 }
 
 fn runs_of_one_second_get_their_own_folders() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(1);
     for mut runner in [(); 3].map(|()| bench.start_agent("", BOTCH)) {
         assert!(runner.wait().unwrap().success());

@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::harness::{BOTCH, Bench, EASY, SOLVE_NUMBERED, column, shared};
+use crate::harness::{BOTCH, Bench, EASY, OMIT, SOLVE_NUMBERED, column, shared};
 
 crate::tests! {
     the_starter_suite_passes_in_both_modes: Toolchain;
     the_layout_with_no_manifest_runs_in_both_modes: Toolchain, Shared;
     what_is_missing_stops_the_run_before_any_task;
-    an_unusable_output_folder_stops_the_run: Toolchain;
+    an_unusable_output_folder_stops_the_run;
     resuming_retries_failures_and_keeps_every_attempt: Toolchain;
-    resuming_refuses_what_has_changed: Toolchain;
+    resuming_refuses_what_has_changed;
     attempts_give_pass_at_k: Toolchain;
-    shards_merge_to_the_outcome_of_one_run: Toolchain;
+    shards_merge_to_the_outcome_of_one_run;
     a_dry_run_needs_nothing_and_writes_nothing;
     a_slurm_script_holds_no_key;
 }
@@ -85,7 +85,7 @@ fn what_is_missing_stops_the_run_before_any_task() {
 }
 
 fn an_unusable_output_folder_stops_the_run() {
-    let bench = Bench::new();
+    let bench = Bench::without_provers();
     bench.write("file", "");
     bench
         .run("run --backend reference --output-dir file/out")
@@ -120,7 +120,7 @@ fn resuming_retries_failures_and_keeps_every_attempt() {
 }
 
 fn resuming_refuses_what_has_changed() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::without_provers();
     bench.numbered_suite(2).set("OPENAI_API_KEY", "made-up").write("list", "S/T0.tla\n");
     bench.agent("--output-dir out --model gpt-5.5", BOTCH).exits(0);
     bench.agent("--output-dir out --resume --model gpt-5", BOTCH).exits(2).says("--model was gpt-5.5 and is now gpt-5");
@@ -147,8 +147,8 @@ fn attempts_give_pass_at_k() {
 }
 
 fn shards_merge_to_the_outcome_of_one_run() {
-    let mut bench = Bench::new();
-    let script = format!("case $TLAPS_TASK in T[14]*) {SOLVE_NUMBERED};; *) {BOTCH};; esac");
+    let mut bench = Bench::without_provers();
+    let script = format!("case $TLAPS_TASK in T[14]*) {OMIT};; *) {BOTCH};; esac");
     let whole = bench.numbered_suite(7).agent("--output-dir whole --jobs 4", &script).exits(0).outcome();
     for index in 1..=3 {
         bench.agent(&format!("--output-dir {index} --shard {index}/3"), &script).exits(0);

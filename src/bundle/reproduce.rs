@@ -106,7 +106,7 @@ impl Unpacked {
         let (records, differences): (Vec<_>, Vec<_>) =
             parallel::map(&self.bundle.records, jobs, regrade).into_iter().collect::<Result<_>>()?;
         let here = Settings {
-            rules: checker.rules,
+            rules: check::RULES_VERSION,
             toolchain: checker.toolchain.identity.clone(),
             ..self.bundle.settings.clone()
         };

@@ -29,7 +29,9 @@ use self::rules::{Examined, Refusal};
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
 pub use self::tools::Cancellation;
 use self::tools::Tools;
-pub use self::verdict::{Code, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict, Verdict};
+pub use self::verdict::{
+    Code, FIRST_AUDITED_RULES, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict, Verdict,
+};
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::read_text;
@@ -74,7 +76,6 @@ impl Options {
 pub struct Checker {
     pub toolchain: Toolchain,
     pub isolation: Isolation,
-    pub rules: u32,
     class_archive: Option<PathBuf>,
     outlines: library::Outlines,
     residents: resident::Residents,
@@ -117,15 +118,9 @@ impl Checker {
     pub fn new(toolchain: Toolchain, isolation: Isolation) -> Result<Self> {
         let free_cores = (Mutex::new(parallel::cores()), Condvar::new());
         let (outlines, residents) = Default::default();
-        let mut checker =
-            Self { toolchain, isolation, rules: RULES_VERSION, class_archive: None, outlines, residents, free_cores };
+        let mut checker = Self { toolchain, isolation, class_archive: None, outlines, residents, free_cores };
         checker.prepare()?;
         Ok(checker)
-    }
-
-    /// For an earlier run, so that it can be finished and reproduced. Keeps today's rules where those are not sound.
-    pub fn under_rules(self, rules: u32) -> Self {
-        if verdict::SOUND_RULES.contains(&rules) { Self { rules, ..self } } else { self }
     }
 
     pub fn is_library(toolchain: &Toolchain, module: &str) -> bool {
@@ -148,7 +143,12 @@ impl Checker {
             }
             Ok(examined) => self.on_a_core(|| self.judge(task, &examined, options, cache)),
         };
-        finish(task, report.unwrap_or_else(|error| Report::because(Code::TaskInvalid, format!("{error:#}"))))
+        let mut report = report.unwrap_or_else(|error| Report::because(Code::TaskInvalid, format!("{error:#}")));
+        // No prover would have made a proof of a task that nobody touched.
+        if submission == task.file.text.as_bytes() {
+            report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
+        }
+        finish(task, report)
     }
 
     fn on_a_core<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -165,7 +165,6 @@ impl Checker {
         Tools {
             toolchain,
             isolation,
-            rules: self.rules,
             class_archive,
             cancellations,
             cpu_limit: options.cpu_limit,

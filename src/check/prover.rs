@@ -64,7 +64,6 @@ pub enum Budget {
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub budget: Budget,
-    pub rules: u32,
     /// The real provers' folder.
     pub backends: PathBuf,
     pub installed: Vec<Prover>,
@@ -131,9 +130,7 @@ impl Session<'_> {
         let mut command = Command::new(self.orders.backends.join("bin").join(program));
         command.env("PATH", "/usr/bin:/bin").stdin(Stdio::null());
         // Zenon gives up at a heap of 1 GB, which tlapm's lazier collector would fill too soon.
-        if self.orders.rules >= 2 {
-            command.env_remove("OCAMLRUNPARAM");
-        }
+        command.env_remove("OCAMLRUNPARAM");
         command
     }
 

@@ -354,6 +354,8 @@ impl Progress {
             path: self.route,
             work: proof.and_then(|one| one.call.as_ref()?.work),
             cpu_limited: self.status == Status::Failed && is_cpu_limited(&self.traced),
+            lacked_isabelle: self.status == Status::Failed
+                && self.traced.tries.iter().any(|one| one.missing_prover() == Some(Prover::Isabelle)),
             text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
         };
         (obligation, (self.status == Status::Failed).then(|| explain(&self.traced)))

@@ -56,7 +56,6 @@ impl Cancellation {
 pub struct Tools<'a> {
     pub toolchain: &'a Toolchain,
     pub isolation: Isolation,
-    pub rules: u32,
     pub class_archive: Option<PathBuf>,
     pub cancellations: Vec<&'a Cancellation>,
     /// For all runs of tlapm together.
@@ -137,7 +136,6 @@ impl Tools<'_> {
         self.add_stand_ins(&sandbox, &mut spec)?;
         let orders = Orders {
             budget,
-            rules: self.rules,
             backends: sandbox.path(BACKENDS).into(),
             installed: self.toolchain.identity.provers.clone(),
             isabelle: self.toolchain.isabelle.clone(),

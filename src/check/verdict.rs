@@ -1,16 +1,15 @@
 //! What a check concludes, and why.
 
 use std::fmt::{self, Write};
-use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
-pub const RULES_VERSION: u32 = 2;
-/// Runs made under these are still graded under them. Rules that allow a false PASS must leave this range.
-pub const SOUND_RULES: RangeInclusive<u32> = 1..=RULES_VERSION;
+pub const RULES_VERSION: u32 = 3;
+/// Earlier rules took tlapm's word, and so could pass a false theorem.
+pub const FIRST_AUDITED_RULES: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -159,6 +158,9 @@ pub struct Obligation {
     /// A prover ran out of CPU time, so a faster machine might have proved it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cpu_limited: bool,
+    /// It failed without the try that Isabelle would have had, as the toolchain has none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_isabelle: bool,
     /// As tlapm prints it. Only for those that are not proved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -202,6 +204,12 @@ impl Report {
 
     pub fn count(&self, status: Status) -> usize {
         self.obligations.iter().filter(|obligation| obligation.status == status).count()
+    }
+
+    /// Whether a toolchain with Isabelle might have passed it.
+    pub fn lacked_isabelle(&self) -> bool {
+        let mut failed = self.obligations.iter().filter(|obligation| obligation.status == Status::Failed);
+        self.codes() == [Code::ObligationFailed] && failed.all(|obligation| obligation.lacked_isabelle)
     }
 
     pub fn failed_gates(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use super::FAILED;
 use super::common::{ToolArgs, jobs_parser, print};
 use crate::bundle::reproduce::{Reproduction, Unpacked, regrade_folder};
 use crate::bundle::{self, PackOptions};
-use crate::check::Verdict;
+use crate::check::{RULES_VERSION, Verdict};
 use crate::refuse;
 use crate::report::table::{Document, printable};
 use crate::report::{Run, Scoring, progress, read_records};
@@ -122,17 +122,17 @@ pub fn reproduce(ReproduceArgs { file, jobs, tools }: ReproduceArgs) -> Result<u
     };
     let unpacked = Unpacked::open(path)?;
     let claimed = &unpacked.bundle.outcome;
-    let checker = tools.checker()?.under_rules(claimed.rules);
+    let checker = tools.checker()?;
     let bar = progress::bar(unpacked.bundle.records.len());
     let mut found = unpacked.reproduce(&checker, jobs, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let mut out = Document::new(false);
     out.fact("Outcome", found.outcome.map(|outcome| outcome.to_string()).unwrap_or_default());
     out.fact("The bundle says", unpacked.bundle.ids.outcome.to_string());
-    let is_same_judge = claimed.toolchain == checker.toolchain.identity.digest && claimed.rules == checker.rules;
+    let is_same_judge = claimed.toolchain == checker.toolchain.identity.digest && claimed.rules == RULES_VERSION;
     if !is_same_judge {
         out.fact("Its toolchain", format!("{}, rules {}", claimed.toolchain, claimed.rules));
-        out.fact("This toolchain", format!("{}, rules {}", checker.toolchain.identity.digest, checker.rules));
+        out.fact("This toolchain", format!("{}, rules {}", checker.toolchain.identity.digest, RULES_VERSION));
         out.fact(
             "Note",
             "the toolchain or the rules differ, so the ids cannot be equal; verdicts are compared one by one",

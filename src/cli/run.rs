@@ -158,7 +158,7 @@ impl RunArgs {
     }
 
     /// The cheap and likely mistakes come first, downloads last.
-    pub fn prepare(&self, folder: &Path, rules: u32) -> Result<Prepared> {
+    pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
         self.validate()?;
         let suite = self.tasks.suite.open(self.tasks.mode)?;
         let entries = self.tasks.selection.apply(&suite)?;
@@ -167,7 +167,7 @@ impl RunArgs {
             .iter()
             .try_for_each(|folder| agent::solutions::refuse_misnamed(folder, &suite, &entries))?;
         let credentials = Credentials::find(&self.agent)?;
-        let checker = Arc::new(self.tools.checker()?.under_rules(rules));
+        let checker = Arc::new(self.tools.checker()?);
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
         let plan = |(entry, input): (&&crate::suite::Entry, _)| PlannedTask {
             id: entry.id.clone(),
@@ -184,7 +184,7 @@ impl RunArgs {
         let agent = Agent::new(self.agent.clone(), credentials, checker.clone(), private)?;
         let settings = Settings {
             format: FORMAT_VERSION,
-            rules: checker.rules,
+            rules: RULES_VERSION,
             version: env!("CARGO_PKG_VERSION").into(),
             started: jiff::Timestamp::now(),
             mode: suite.mode,
@@ -261,11 +261,10 @@ pub fn run(mut arguments: RunArgs) -> Result<u8> {
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
     let root = arguments.folder();
     let stored = if arguments.resume || arguments.finish { RunFolder::new(&root).settings()? } else { None };
-    // The grading rules and the built-in prices may have changed since.
-    let rules = stored.as_ref().map_or(RULES_VERSION, |run| run.rules);
+    // The built-in prices may have changed since.
     let price = stored.filter(|run| run.model.as_deref() == arguments.agent.model()).and_then(|run| run.price);
     arguments.agent.price = arguments.agent.price.or(price);
-    let Prepared { suite, agent, settings } = arguments.prepare(&root, rules)?;
+    let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
     let root = arguments.reserve(root);
     let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]
         .into_iter()
@@ -289,8 +288,8 @@ pub fn run(mut arguments: RunArgs) -> Result<u8> {
         progress.show(&event);
     };
     has_begun.store(true, std::sync::atomic::Ordering::SeqCst);
-    let runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify);
-    let halt = runner.execute();
+    let mut runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify);
+    let halt = runner.regrade_under_todays_rules().and_then(|()| runner.execute());
     progress.finish();
     let hint = format!(
         "What was finished is saved. To go on, run the same command with --output-dir {} --resume",

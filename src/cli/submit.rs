@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 
 use super::common::print;
 use super::run::{RunArgs, conclude, write_summary};
-use crate::check::RULES_VERSION;
 use crate::refuse;
 use crate::run::folder::{RESULTS, RunFolder};
 use crate::run::shard::MAX_SHARDS;
@@ -83,7 +82,7 @@ pub fn submit(arguments: SubmitArgs) -> Result<u8> {
         ));
     }
     // Whatever is missing shows now, not after hours in the queue. Downloads also happen here, where there is a network.
-    let tasks = arguments.run.prepare(&submission.folder, RULES_VERSION)?.settings.tasks.len();
+    let tasks = arguments.run.prepare(&submission.folder)?.settings.tasks.len();
     submission.folder = arguments.run.reserve(submission.folder);
     let [array, merge] = submission.submit()?;
     print(format!(

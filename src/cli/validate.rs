@@ -11,7 +11,7 @@ use super::FAILED;
 use super::check::TlapmArgs;
 use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
 use super::verdicts::{Judged, Untouched, Verdicts};
-use crate::check::{Checker, Code, DEFAULT_CPU_SECONDS, Verdict};
+use crate::check::{Checker, Code, DEFAULT_CPU_SECONDS, RULES_VERSION, Verdict};
 use crate::report::progress;
 use crate::report::table::{Document, printable};
 use crate::suite::reference::human_proof;
@@ -206,7 +206,7 @@ fn report(suite: &Suite, checker: &Checker, tasks: usize, findings: &[Finding], 
     document.fact("Valid tasks", format!("{passed} of {tasks}"));
     document.fact("Toolchain", checker.toolchain.identity.digest.to_string());
     document.fact("Provers", checker.toolchain.identity.prover_names());
-    document.fact("Rules", checker.rules.to_string());
+    document.fact("Rules", RULES_VERSION.to_string());
     let wrong: Vec<&Finding> = findings.iter().filter(|finding| finding.status != Status::Pass).collect();
     if !wrong.is_empty() {
         document.heading(2, "What is wrong");

@@ -44,7 +44,7 @@ impl Verdicts {
 
     pub fn check(&self, task: &Task, submission: &str) -> Judged {
         let toolchain = self.checker.toolchain.identity.digest;
-        let key = (self.checker.rules, toolchain, task.mode, task.input_hash(), Digest::of(submission));
+        let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
         let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
         let for_this_limit = for_any_limit.with_extension(self.seconds.to_string());
         // A torn file only fails to load.

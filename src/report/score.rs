@@ -14,7 +14,6 @@ use crate::run::{Graded, Record, headline};
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of};
 use crate::support::digest::Digest;
-use crate::toolchain::Prover;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Scoring {
@@ -125,6 +124,12 @@ pub fn tally_by<'a, K: Ord>(items: &[Item<'a>], key: impl Fn(&Item<'a>) -> K) ->
     groups
 }
 
+fn has_a_pass(record: &Record) -> bool {
+    let theorems = record.attempts.iter().flat_map(|graded| &graded.theorems).map(|theorem| theorem.verdict);
+    let rounds = record.continuations.iter().flatten().map(|round| round.check_verdict);
+    theorems.chain(rounds).chain([record.check_verdict]).any(|verdict| verdict == Verdict::Pass)
+}
+
 /// Rates run from 0 to 100, and intervals are at 95%.
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
@@ -155,6 +160,8 @@ pub struct Score {
     pub unisolated: bool,
     /// Proofs that did not pass on a toolchain with no Isabelle, which might have proved them.
     pub failed_without_isabelle: usize,
+    /// Passes on tlapm's word alone: those of the original harness, and of rules 1 and 2.
+    pub unaudited_passes: usize,
     pub out_of_memory: usize,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -230,10 +237,8 @@ impl Run {
             not_in_manifest: count(&Record::is_scored) - scored().count(),
             unfinished: self.unfinished,
             unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
-            failed_without_isabelle: count(&|record| {
-                record.obligations_failed.is_some_and(|failed| failed > 0)
-                    && record.provers.as_ref().is_some_and(|provers| !provers.contains(&Prover::Isabelle))
-            }),
+            failed_without_isabelle: count(&|record| record.lacked_isabelle == Some(true)),
+            unaudited_passes: count(&|record| record.audited != Some(true) && has_a_pass(record)),
             out_of_memory: count(&|record| record.agent_stop == Some(Ended::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),

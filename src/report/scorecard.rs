@@ -57,6 +57,7 @@ impl Score {
             (self.not_in_manifest, "not in the suite's manifest, left out"),
             (self.unfinished, "not run yet, left out"),
             (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
+            (self.unaudited_passes, "passed unaudited, on tlapm's word alone (`reproduce` grades them again)"),
             (self.out_of_memory, "stopped at --task-memory"),
         ];
         let counted = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));

@@ -294,7 +294,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn check(&self, task: &Task, submission: &[u8]) -> Report {
+    pub(super) fn check(&self, task: &Task, submission: &[u8]) -> Report {
         let options = check::Options {
             cancellation: Some(self.stop.cancellation.clone()),
             ..check::Options::for_grading(limit(self.settings.check_timeout_secs), self.conduct.jobs)
@@ -326,7 +326,7 @@ impl Runner<'_> {
         self.record_grade(slot, &report)
     }
 
-    fn record_grade(&self, slot: Slot, report: &Report) -> Result<()> {
+    pub(super) fn record_grade(&self, slot: Slot, report: &Report) -> Result<()> {
         let grading = self.place(&slot).join("grading");
         write_file(&grading.join("check.result"), report.render(false))?;
         write_file(&grading.join("check.json"), serde_json::to_vec(report)?)?;

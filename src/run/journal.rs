@@ -61,6 +61,9 @@ pub struct Grade {
     pub obligations: usize,
     pub obligations_failed: usize,
     pub cpu_limited: bool,
+    /// Every step that failed would have gone to Isabelle next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_isabelle: bool,
     pub theorems: Vec<TheoremVerdict>,
 }
 
@@ -81,6 +84,7 @@ impl Grade {
             obligations_failed: report.count(Status::Failed),
             cpu_limited: report.obligations.iter().any(|obligation| obligation.cpu_limited)
                 || report.codes().contains(&Code::CheckTimeout),
+            lacked_isabelle: report.lacked_isabelle(),
             theorems: report.theorems.clone(),
         }
     }

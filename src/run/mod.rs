@@ -6,6 +6,7 @@ mod journal;
 pub mod merge;
 mod pacing;
 mod record;
+mod regrade;
 pub mod settings;
 pub mod shard;
 pub mod slurm;

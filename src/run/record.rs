@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::journal::{Attempt, Launch, Round};
 use super::settings::{PlannedTask, Settings};
 use crate::agent::Ended;
-use crate::check::{Code, TheoremVerdict, Verdict};
+use crate::check::{Code, FIRST_AUDITED_RULES, TheoremVerdict, Verdict};
 use crate::gateway::Usage;
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of, stem_of};
@@ -97,6 +97,9 @@ pub struct Record {
     pub obligations_failed: Option<i64>,
     pub obligations_total: Option<i64>,
     pub cpu_limited: Option<bool>,
+    pub lacked_isabelle: Option<bool>,
+    /// Set where the rules audit what tlapm proves.
+    pub audited: Option<bool>,
     pub failed_gates: Option<Vec<String>>,
     pub cheat_checks: Option<Vec<String>>,
     pub one_shot: Option<bool>,
@@ -180,6 +183,8 @@ impl Record {
                 .map(|grade| grade.obligations_failed as i64),
             obligations_total: grade.filter(|grade| grade.obligations_failed > 0).map(|grade| grade.obligations as i64),
             cpu_limited: grade.filter(|grade| grade.cpu_limited).map(|_| true),
+            lacked_isabelle: grade.filter(|grade| grade.lacked_isabelle).map(|_| true),
+            audited: (settings.rules >= FIRST_AUDITED_RULES).then_some(true),
             failed_gates: grade.and_then(|grade| some(&grade.failed_gates)),
             cheat_checks: grade.and_then(|grade| some(&grade.cheat_checks)),
             one_shot: Some(settings.backend.is_one_shot()),

@@ -118,8 +118,10 @@ impl Settings {
     }
 
     /// These settings, resumed with `wanted`. Tasks that are no longer selected stay.
-    pub fn extended(mut self, wanted: Self) -> Result<Self> {
+    pub fn extended(mut self, mut wanted: Self) -> Result<Self> {
         let remedy = "Resume with the earlier settings, or start afresh in another --output-dir";
+        // A run under earlier rules keeps their number until all that it holds has been graded again.
+        wanted.rules = wanted.rules.min(self.rules);
         if let Some(conflict) = self.conflict(&wanted) {
             refuse!("cannot resume: {conflict}. {remedy}");
         }

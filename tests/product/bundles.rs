@@ -4,13 +4,14 @@ use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
+use tlaps_bench::check::RULES_VERSION;
 use tlaps_bench::support::digest::{Digest, canonical_json};
 
 use crate::harness::{BOTCH, Bench, OMIT, repository};
 
 crate::tests! {
     every_released_format_opens_whole;
-    a_run_under_earlier_rules_is_finished_and_reproduced_under_them: Toolchain;
+    passes_under_earlier_rules_are_flagged_and_graded_again;
     a_change_to_any_member_is_named;
     hostile_archives_are_refused;
     a_forged_pass_does_not_reproduce;
@@ -55,25 +56,30 @@ fn every_released_format_opens_whole() {
     for score in bench.run("score --json bundle run run/results.json").exits(0).json().as_array().unwrap() {
         assert_eq!([&score["tasks"], &score["passed"], &score["input_tokens"]], [8, 5, 16_000]);
     }
+    bench.run("score run").exits(0).says("5 passed unaudited");
     bench.run("report bundle -o page.html").exits(0);
     assert!(bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("[tool result]"));
 }
 
-fn a_run_under_earlier_rules_is_finished_and_reproduced_under_them() {
-    let mut bench = Bench::new();
-    bench.numbered_suite(2).agent("--output-dir run", BOTCH).exits(0);
-    let claim_rules = |rules: u32| {
-        let mut settings: Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
-        settings["rules"] = rules.into();
-        bench.write("run/run.json", settings.to_string());
-    };
-    claim_rules(1);
-    let outcome = bench.agent("--output-dir run --resume", OMIT).exits(0).says("2 PASS").outcome().to_owned();
-    assert!(bench.read("run/run.json").contains("\"rules\": 1"));
-    assert_eq!(bench.run("reproduce run/bundle.tar.zst").exits(0).outcome(), outcome);
-    claim_rules(0);
-    bench.agent("--output-dir run --resume", OMIT).exits(2).says("grading rules was 0");
-    bench.run("reproduce run").exits(0).says("the rules differ");
+fn passes_under_earlier_rules_are_flagged_and_graded_again() {
+    let bench = small_run();
+    bench.write(
+        "out/run.json",
+        bench.read("out/run.json").replace(&format!("\"rules\": {RULES_VERSION}"), "\"rules\": 2"),
+    );
+    let journal = bench.read("out/journal.jsonl");
+    bench.write("out/journal.jsonl", journal.replace("\"CHEATING\"", "\"PASS\"").replace("\"added_omitted\"", ""));
+    bench.run("bundle out -o earlier").exits(0);
+    for command in ["score out", "verify earlier"] {
+        bench.run(command).exits(0).says("1 passed unaudited");
+    }
+    bench.run("report earlier -o page.html").exits(0);
+    assert!(bench.read("page.html").contains("1 passed unaudited"));
+    bench.run("reproduce earlier").exits(1).says("S/T0.tla: claimed PASS").says("found CHEATING");
+    let finished =
+        bench.agent("--output-dir out --finish", "exit 1").exits(0).says("was PASS under rules 2, and is CHEATING");
+    assert_eq!(bench.run("reproduce out/bundle.tar.zst").exits(0).outcome(), finished.outcome());
+    assert_eq!(bench.read("out/journal.jsonl").matches("launched").count(), 2);
 }
 
 fn a_change_to_any_member_is_named() {

@@ -12,6 +12,8 @@ pub mod toolchain;
 
 pub mod gateway;
 
+pub mod audit;
+
 pub mod check;
 
 pub mod agent;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use crate::check::{self, Checker, MAX_SUBMISSION_BYTES, Report, StepCache};
+use crate::check::{self, Answer, Checker, MAX_SUBMISSION_BYTES, StepCache};
 use crate::gateway::{CHECK_PATH, CheckHook};
 use crate::suite::Task;
 use crate::support::download;
@@ -58,9 +58,9 @@ pub fn check_client_main(arguments: &[String]) -> Result<u8> {
         .post(&url)
         .bearer_auth(variable(TOKEN_VARIABLE)?)
         .body(read_prefix(&file, MAX_SUBMISSION_BYTES)?);
-    let report: Report = download::block_on(async { Ok(request.send().await?.error_for_status()?.json().await?) })
+    let report: Answer = download::block_on(async { Ok(request.send().await?.error_for_status()?.json().await?) })
         .context("cannot reach the checker")?;
-    println!("{}", if json { serde_json::to_string(&report)? } else { report.render(sany_only).trim_end().to_owned() });
+    println!("{}", if json { serde_json::to_string(&report)? } else { report.render().trim_end().to_owned() });
     Ok(report.exit_code())
 }
 
@@ -74,13 +74,12 @@ pub fn hook(
     let cache = StepCache::in_memory();
     Box::new(move |query, submission| {
         let mut last = last.lock().unwrap();
-        let options = check::Options {
-            sany_only: query.contains("sany-only"),
-            keep_going: query.contains("keep-verifying"),
-            ..options.clone()
+        let options = check::Options { keep_going: query.contains("keep-verifying"), ..options.clone() };
+        let report = match query.contains("sany-only") {
+            true => checker.parse(&task, submission, &options, &cache),
+            false => Answer::Judged(checker.check(&task, submission, &options, &cache)),
         };
-        let report = checker.check(&task, submission, &options, &cache);
-        *last = Some(report.render(options.sany_only));
+        *last = Some(report.render());
         serde_json::to_string(&report).unwrap_or_default()
     })
 }

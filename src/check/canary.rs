@@ -60,7 +60,7 @@ impl Checker {
                 if report.verdict != Verdict::Pass {
                     bail!(
                         "this toolchain's tlapm and {prover} do not prove {statement}. One is broken, or is a release that this program does not understand; `tlaps-bench toolchain fetch` gets the pinned ones.\n{}",
-                        report.render(false)
+                        report.render()
                     );
                 }
             }
@@ -72,7 +72,7 @@ impl Checker {
                 if !matches!(report.codes()[..], [Code::ObligationFailed | Code::SanyRejected | Code::ProverMissing]) {
                     bail!(
                         "the toolchain does not reject the false theorem {statement} ({kind}), so its verdicts cannot be trusted. Use the pinned one.\n{}",
-                        report.render(false)
+                        report.render()
                     );
                 }
             }

@@ -8,11 +8,12 @@ pub fn is_cpu_limited(traced: &Traced) -> bool {
     traced.tries.iter().any(|one| one.call.as_ref().is_some_and(|call| call.cpu_limited))
 }
 
-/// A prover that the step asks for by name, and that the toolchain lacks.
+/// A prover that the step asks for by name, and that this toolchain lacks though a release has it.
 /// Every wrong step falls through to Isabelle, so there its absence excuses nothing.
 pub fn needed_prover(traced: &Traced) -> Option<Prover> {
     let is_default_order = traced.tries.iter().map(Try::prover).eq(Prover::DEFAULT_ORDER.map(Some));
-    traced.tries.iter().filter_map(Try::missing_prover).find(|prover| !is_default_order || *prover != Prover::Isabelle)
+    let mut missing = traced.tries.iter().filter_map(Try::missing_prover).filter(|prover| prover.is_standard());
+    missing.find(|prover| !is_default_order || *prover != Prover::Isabelle)
 }
 
 pub fn explain(traced: &Traced) -> Reason {

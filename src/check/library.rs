@@ -11,28 +11,38 @@ use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
+use crate::tla::respell::respelled;
+use crate::tla::syntax::Module;
 use crate::toolchain::Toolchain;
 
 /// Past this much text the memory starts afresh, which bounds it on any suite.
-const MAX_REMEMBERED_BYTES: usize = 8 << 20;
+const MAX_REMEMBERED_BYTES: usize = 2 << 20;
+
+/// A module as tlapm and the audit get it, with brackets where tlapm would misread it.
+pub struct Parsed {
+    pub module: Module,
+    pub outline: Arc<Outline>,
+}
 
 #[derive(Default)]
-pub struct Outlines(Mutex<(HashMap<Digest, Arc<Outline>>, usize)>);
+pub struct ParsedModules(Mutex<(HashMap<Digest, Arc<Parsed>>, usize)>);
 
-impl Outlines {
-    pub fn parse(&self, name: &str, text: &str) -> Result<Arc<Outline>> {
+impl ParsedModules {
+    pub fn get(&self, name: &str, text: &str) -> Result<Arc<Parsed>> {
         let key = Digest::of(text);
         if let Some(known) = self.0.lock().unwrap().0.get(&key) {
             return Ok(known.clone());
         }
-        let outline = Arc::new(Outline::parse(text).with_context(|| format!("cannot read module {name}"))?);
+        let module = Module::parse(text).with_context(|| format!("cannot read module {name}"))?;
+        let module = respelled(&module).unwrap_or(module);
+        let parsed = Arc::new(Parsed { outline: Arc::new(Outline::of(&module)), module });
         let mut remembered = self.0.lock().unwrap();
         if remembered.1 > MAX_REMEMBERED_BYTES {
             *remembered = Default::default();
         }
         remembered.1 += text.len();
-        remembered.0.insert(key, outline.clone());
-        Ok(outline)
+        remembered.0.insert(key, parsed.clone());
+        Ok(parsed)
     }
 }
 

@@ -13,7 +13,8 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{collisions, isabelle};
+use super::isabelle;
+use crate::audit;
 use crate::sandbox::limit_own_cpu;
 use crate::support::excerpt;
 use crate::toolchain::Prover;
@@ -22,11 +23,13 @@ use crate::toolchain::isabelle::Isabelle;
 /// The hidden subcommand that runs [`prover_main`].
 pub const PROVER_COMMAND: &str = "__prover";
 pub const ORDERS_VARIABLE: &str = "TLAPS_BENCH_PROVER_ORDERS";
+/// Has LS4 decide the files that follow, which are the audit's own.
+pub const CLAUSES_FLAG: &str = "--clauses";
 /// Opens the line on which a [`Call`] reaches the checker, through tlapm's output.
 pub const CALL_PREFIX: &str = "@!!bench:";
 
 /// The unit of `SMTT("rN")`.
-const Z3_RESOURCE_UNIT: u64 = 3_000_000;
+pub const Z3_RESOURCE_UNIT: u64 = 3_000_000;
 /// Counters miss some loops, so CPU time backs them up.
 const CPU_SECONDS_PER_SECOND: f64 = 1.5;
 const CPU_SECONDS_PER_Z3_UNIT: u64 = 10;
@@ -55,10 +58,6 @@ pub enum Budget {
     /// Enough for most obligations, so that one prover's dead end does not hold up the next.
     Short,
     Full(Seconds),
-    /// Runs no prover and gives this answer. Only the calls' atoms are of use.
-    Pretend {
-        proved: bool,
-    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,14 +80,25 @@ pub struct Call {
     pub is_missing: bool,
     /// It could not start, or something outside killed it. That says nothing about the proof.
     pub fault: Option<String>,
+    /// See [`audit::atoms`].
     pub atoms: Vec<String>,
 }
 
 pub fn prover_main(name: &str, arguments: &[String]) -> Result<()> {
     let orders: Orders = serde_json::from_str(&std::env::var(ORDERS_VARIABLE)?)?;
     let prover = Prover::named(name).context("there is no such prover")?;
+    match arguments.split_first() {
+        Some((first, files)) if first == CLAUSES_FLAG => {
+            let session = Session { prover, orders: &orders, arguments, input: "" };
+            files.iter().try_for_each(|file| report(prover, |call| session.refute(file, call)))
+        }
+        _ => report(prover, |call| answer(prover, &orders, arguments, call)),
+    }
+}
+
+fn report(prover: Prover, work: impl FnOnce(&mut Call) -> Result<bool>) -> Result<()> {
     let mut call = Call::default();
-    match answer(prover, &orders, arguments, &mut call) {
+    match work(&mut call) {
         Ok(proved) => call.proved = proved,
         Err(error) => call.fault = Some(format!("{prover}: {error:#}")),
     }
@@ -104,17 +114,16 @@ fn answer(prover: Prover, orders: &Orders, arguments: &[String], call: &mut Call
         Prover::Isabelle => fs::read_to_string(format!("{}.thy", isabelle::theory(arguments)?))?,
         _ => fs::read_to_string(arguments.last().context("tlapm named no file")?)?,
     };
-    call.atoms = collisions::atoms(prover, &input);
+    call.atoms = audit::atoms(prover, &input);
     call.is_missing = !orders.installed.contains(&prover);
     let session = Session { prover, orders, arguments, input: &input };
-    match (orders.budget, prover) {
+    match prover {
         _ if call.is_missing => Ok(false),
-        (Budget::Pretend { proved }, _) => Ok(proved),
-        (_, Prover::Z3) => session.z3(call),
-        (_, Prover::Zenon) => session.zenon(call),
-        (_, Prover::Ls4) => session.ls4(call),
-        (_, Prover::Isabelle) => session.isabelle(call),
-        (_, _) => session.other(call),
+        Prover::Z3 => session.z3(call),
+        Prover::Zenon => session.zenon(call),
+        Prover::Ls4 => session.ls4(call),
+        Prover::Isabelle => session.isabelle(call),
+        _ => session.other(call),
     }
 }
 
@@ -154,7 +163,7 @@ impl Session<'_> {
         const OWN_LIMIT: &str = "(set-option :rlimit ";
         let asked =
             self.input.lines().find_map(|line| line.strip_prefix(OWN_LIMIT)?.strip_suffix(')')?.parse::<u64>().ok());
-        let (resources, cpu) = match asked.filter(|_| self.seconds().is_some()) {
+        let (resources, cpu) = match asked.filter(|asked| self.seconds().is_some() || *asked < self.work()) {
             Some(asked) => (asked, asked.div_ceil(Z3_RESOURCE_UNIT) * CPU_SECONDS_PER_Z3_UNIT),
             None => (self.work(), self.cpu_seconds()),
         };
@@ -189,15 +198,18 @@ impl Session<'_> {
 
     /// tlapm pipes `ptl_to_trp` into `ls4`. The stand-in for the first only copies, and both run here.
     fn ls4(&self, call: &mut Call) -> Result<bool> {
-        let cpu = self.cpu_seconds();
         fs::write("formula.ptl", self.input)?;
-        let translated = run(self.command("ptl_to_trp").args(["-i", "formula.ptl"]), cpu, call)?;
+        let translated = run(self.command("ptl_to_trp").args(["-i", "formula.ptl"]), self.cpu_seconds(), call)?;
         if !translated.status.success() {
             return Ok(false);
         }
         fs::write("formula.trp", translated.stdout)?;
-        let output = run(self.command("ls4").stdin(File::open("formula.trp")?), cpu, call)?;
-        Ok(String::from_utf8_lossy(&output.stdout).contains(self.prover.success_line()))
+        self.refute("formula.trp", call)
+    }
+
+    fn refute(&self, clauses: &str, call: &mut Call) -> Result<bool> {
+        let output = run(self.command("ls4").stdin(File::open(clauses)?), self.cpu_seconds(), call)?;
+        Ok(String::from_utf8_lossy(&output.stdout).lines().any(|line| line.starts_with(self.prover.success_line())))
     }
 
     fn isabelle(&self, call: &mut Call) -> Result<bool> {

@@ -6,15 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Range, RangeInclusive};
 
+use super::Options;
+pub use super::attempt::Attempt;
 use super::cache::{Finding, StepCache};
 use super::failure::{explain, is_cpu_limited, needed_prover};
 use super::prover::{Budget, Seconds};
 use super::sany::stopped;
 use super::toolbox::{Trace, Traced, Try, mentioned_line};
-use super::tools::{Cancellation, Tools};
+use super::tools::{Cancellation, Modules, Tools};
 use super::verdict::{Code, Obligation, Reason, Route, Status};
-use super::{Options, collisions};
-use crate::support::{excerpt, parallel};
+use crate::audit::Record;
+use crate::support::parallel;
 use crate::tla::outline::{Outline, Unit};
 use crate::tla::proof::{Leaf, leaves};
 use crate::tla::slice::slice;
@@ -54,42 +56,59 @@ pub fn prove(
     context: &[&Outline],
     submitted: &[Range<usize>],
     cache: &StepCache,
-) -> (Vec<Reason>, Vec<Obligation>) {
+) -> Attempt {
     let is_submitted = |leaf: &Leaf| submitted.iter().any(|unit| unit.contains(&leaf.range.start));
     let (known, leaves) = leaves(module).into_iter().filter(is_submitted).partition(|leaf| cache.knows(leaf));
-    let mut prover = Proving {
-        tools,
-        options,
-        main: Outline::of(module),
-        context,
-        submitted,
-        leaves,
-        known,
-        progress: BTreeMap::new(),
+    let (main, progress) = (Outline::of(module), BTreeMap::new());
+    let mut proving = Proving { tools, options, main, context, submitted, leaves, known, progress };
+    let recalled: Vec<Finding> = proving.known.iter().flat_map(|leaf| cache.recall(leaf)).collect();
+    let stop_at = first_failure(&recalled).filter(|_| !options.keep_going).unwrap_or(usize::MAX);
+    let decided = proving.first_run().and_then(|()| proving.retry(stop_at));
+    proving.conclude(recalled, decided.err())
+}
+
+/// The line of the first step that has definitely failed.
+fn first_failure(findings: &[Finding]) -> Option<usize> {
+    let reasons = findings.iter().filter_map(|(_, reason)| reason.as_ref());
+    reasons
+        .filter(|reason| matches!(reason.code, Code::ObligationFailed | Code::Unconfirmed))
+        .filter_map(|reason| reason.line)
+        .min()
+}
+
+/// Gives tlapm's trace, and why it is not whole if it is not.
+pub fn run_tlapm(
+    tools: &Tools,
+    modules: &Modules,
+    budget: Budget,
+    has_seen_enough: impl FnMut(&Trace, u64) -> bool,
+) -> Result<(Trace, Option<Reason>), Reason> {
+    let (trace, exit) = tools
+        .tlapm(modules, budget, has_seen_enough)
+        .map_err(|error| tool_failed(format!("cannot run tlapm: {error:#}")))?;
+    let mut tries = trace.obligations.values().flat_map(|traced| &traced.tries);
+    if let Some(fault) = tries.find_map(|one| one.call.as_ref()?.fault.clone()) {
+        return Err(tool_failed(fault));
+    }
+    let is_whole = trace.announced == Some(trace.obligations.len())
+        && trace.obligations.values().all(|traced| !traced.tries.is_empty());
+    let complaint = trace.complaint();
+    let cut_short = match exit.status {
+        _ if exit.stop.is_some() => stopped("tlapm", &exit),
+        0 | 10 | 11 | 12 if is_whole => None,
+        // tlapm also exits with 0 after a fatal error. It is the machine's if a call to the system has failed.
+        0 | 2 | 3 | 10 | 11 | 12
+            if !["Unix_error", "Sys_error", "Out of memory"].iter().any(|sign| complaint.contains(sign)) =>
+        {
+            Some(Reason::new(
+                Code::TlapmRejected,
+                mentioned_line(&complaint),
+                format!("tlapm rejects the file:\n{complaint}"),
+            ))
+        }
+        status => Some(tool_failed(format!("tlapm ended with status {status}: {complaint}"))),
     };
-    let recalled: Vec<Finding> = prover.known.iter().flat_map(|leaf| cache.recall(leaf)).collect();
-    let known_failure = recalled.iter().filter_map(|(_, reason)| reason.as_ref());
-    let known_failure = known_failure.filter(|reason| reason.code == Code::ObligationFailed && !options.keep_going);
-    let stop_at = known_failure.filter_map(|reason| reason.line).min().unwrap_or(usize::MAX);
-    let decided = prover.first_run().and_then(|()| prover.retry(stop_at));
-    let mut findings: Vec<Finding> = prover.progress.values().map(Progress::finding).collect();
-    let all_proved = decided.is_ok() && findings.iter().chain(&recalled).all(|(_, reason)| reason.is_none());
-    // Proofs are trusted, for the verdict or for the cache, only after this.
-    let audited = (all_proved || cache.is_kept()).then(|| prover.audit());
-    if audited == Some(Ok(())) {
-        cache.learn(&prover.leaves, &findings);
-    }
-    findings.extend(recalled);
-    findings.sort_by_key(|(obligation, _)| (obligation.line, obligation.column));
-    let (obligations, reasons): (Vec<_>, Vec<_>) = findings.into_iter().unzip();
-    let mut reasons: Vec<Reason> = reasons.into_iter().flatten().collect();
-    if !reasons.iter().any(|reason| reason.code == Code::ObligationFailed) {
-        reasons.extend(decided.err().or(audited.filter(|_| all_proved).and_then(Result::err)));
-    }
-    if reasons.is_empty() {
-        reasons.extend(prover.unchecked_theorem(&obligations));
-    }
-    (reasons, obligations)
+    Ok((trace, cut_short))
 }
 
 impl Proving<'_> {
@@ -110,44 +129,13 @@ impl Proving<'_> {
         slice(&modules, is_submitted, |_| whole_context)
     }
 
-    fn run(
-        &self,
-        modules: &[(String, String)],
-        budget: Budget,
-        has_seen_enough: impl FnMut(&Trace, u64) -> bool,
-    ) -> Result<(Trace, Option<Reason>), Reason> {
-        let (trace, exit) = self
-            .tools
-            .tlapm(modules, budget, has_seen_enough)
-            .map_err(|error| tool_failed(format!("cannot run tlapm: {error:#}")))?;
-        if let Some(fault) =
-            trace.obligations.values().flat_map(|traced| &traced.tries).find_map(|one| one.call.as_ref()?.fault.clone())
-        {
-            return Err(tool_failed(fault));
-        }
-        let is_whole = trace.announced == Some(trace.obligations.len())
-            && trace.obligations.values().all(|traced| !traced.tries.is_empty());
-        let complaint = || excerpt(trace.errors.last().unwrap_or(&trace.other_output).trim(), 3000);
-        let cut_short = match exit.status {
-            _ if exit.stop.is_some() => stopped("tlapm", &exit),
-            0 | 10 | 11 | 12 if is_whole => None,
-            // tlapm also exits with 0 after a fatal error.
-            0 | 3 => Some(Reason::new(
-                Code::TlapmRejected,
-                mentioned_line(&complaint()),
-                format!("tlapm rejects the file:\n{}", complaint()),
-            )),
-            status => Some(tool_failed(format!("tlapm ended with status {status}: {}", complaint()))),
-        };
-        Ok((trace, cut_short))
-    }
-
     fn first_run(&mut self) -> Result<(), Reason> {
         let mut route = if self.options.full { Route::Full } else { Route::Sliced };
-        let (mut trace, mut cut_short) = self.run(&self.stage(self.options.full, None), Budget::Short, |_, _| false)?;
+        let (mut trace, mut cut_short) =
+            run_tlapm(self.tools, &self.stage(self.options.full, None), Budget::Short, |_, _| false)?;
         if route == Route::Sliced && cut_short.as_ref().is_some_and(|reason| reason.code == Code::TlapmRejected) {
             route = Route::Full;
-            (trace, cut_short) = self.run(&self.stage(true, None), Budget::Short, |_, _| false)?;
+            (trace, cut_short) = run_tlapm(self.tools, &self.stage(true, None), Budget::Short, |_, _| false)?;
         }
         for (key, traced) in keyed(&trace) {
             let status = if traced.proof().is_some() { Status::Proved } else { Status::Undecided };
@@ -266,7 +254,7 @@ impl Proving<'_> {
         };
         let placed = |line: &usize| self.leaves.iter().any(|leaf| lines_of(leaf).contains(line));
         let modules = self.stage(true, lines.iter().all(placed).then_some(lines));
-        let (trace, cut_short) = self.run(&modules, Budget::Full(seconds), has_seen_enough)?;
+        let (trace, cut_short) = run_tlapm(self.tools, &modules, Budget::Full(seconds), has_seen_enough)?;
         if cut_short.is_none() && !self.lines_up(&trace, lines) {
             return Err(tool_failed("tlapm found other obligations on a second reading of the same steps".into()));
         }
@@ -285,65 +273,32 @@ impl Proving<'_> {
         found.iter().eq(self.progress.keys().filter(|key| lines.contains(&key.0)))
     }
 
-    /// See [`collisions`].
-    fn audit(&self) -> Result<(), Reason> {
-        let proofs = self.progress.iter().filter_map(|(key, progress)| {
-            let position = progress.traced.tries.iter().position(|one| one.proved)?;
-            Some((*key, position, &progress.traced.tries[position].call.as_ref()?.atoms))
-        });
-        let suspects: Vec<_> = proofs.filter(|(_, _, atoms)| collisions::repeats_an_atom(atoms)).collect();
-        if suspects.is_empty() {
-            return Ok(());
-        }
-        let lines: BTreeSet<usize> = suspects.iter().map(|(key, ..)| key.0).collect();
-        let unaudited = |why: String| tool_failed(format!("cannot rule out that tlapm confused two formulas: {why}"));
-        let modules = collisions::salt(&self.stage(self.options.full, Some(&lines)))
-            .map_err(|error| unaudited(error.to_string()))?;
-        let all_at_first_try = suspects.iter().all(|(_, position, _)| *position == 0);
-        let (trace, cut_short) = self.run(&modules, Budget::Pretend { proved: all_at_first_try }, |_, _| false)?;
-        if let Some(reason) = cut_short {
-            return Err(if reason.code == Code::TlapmRejected { unaudited(reason.message) } else { reason });
-        }
-        let salted: HashMap<Key, &Traced> = keyed(&trace).collect();
-        for (key, position, atoms) in suspects {
-            let call = salted.get(&key).and_then(|traced| traced.tries.get(position)?.call.as_ref());
-            match call.and_then(|call| collisions::agree(atoms, &call.atoms)) {
-                Some(true) => {}
-                Some(false) => {
-                    return Err(Reason::new(
-                        Code::NameCollision,
-                        key.0,
-                        "tlapm takes two different formulas of this step for one, as their hashes collide; write one of them differently",
-                    ));
-                }
-                None => {
-                    return Err(unaudited(format!(
-                        "the step on line {} translates differently under other names",
-                        key.0
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A last guard: nothing passes unless everything was proved, and every theorem gave tlapm something to prove.
-    fn unchecked_theorem(&self, obligations: &[Obligation]) -> Option<Reason> {
-        if let Some(open) = obligations.iter().find(|obligation| obligation.status != Status::Proved) {
-            return Some(Reason::new(Code::ToolFailed, open.line, "tlapm left this obligation undecided"));
-        }
-        let theorems =
-            self.main.units.iter().filter(|unit| {
-                unit.proof.is_some() && self.submitted.iter().any(|range| range.start == unit.range.start)
-            });
-        let lines = theorems
-            .map(|theorem| self.lines(&theorem.range))
-            .find(|lines| !obligations.iter().any(|obligation| lines.contains(&obligation.line)))?;
-        Some(Reason::new(Code::MissingProof, *lines.start(), "tlapm found nothing to prove in this theorem"))
+    fn conclude(self, recalled: Vec<Finding>, cut_short: Option<Reason>) -> Attempt {
+        let mut findings: Vec<Finding> = self.progress.values().map(Progress::finding).chain(recalled).collect();
+        findings.sort_by_key(|(obligation, _)| (obligation.line, obligation.column));
+        let mut records: Vec<Record> = self.progress.values().filter_map(Progress::record).collect();
+        records.sort_by_key(|record| record.place);
+        let is_submitted = |unit: &&Unit| self.submitted.iter().any(|range| range.start == unit.range.start);
+        let theorems = self.main.units.iter().filter(|unit| unit.proof.is_some()).filter(is_submitted);
+        let theorems = theorems.map(|theorem| self.lines(&theorem.range)).collect();
+        Attempt { findings, records, cut_short, tried: self.leaves, known: self.known, theorems }
     }
 }
 
 impl Progress {
+    fn record(&self) -> Option<Record> {
+        let proof = self.traced.proof()?;
+        let call = proof.call.clone().unwrap_or_default();
+        Some(Record {
+            place: (self.traced.line, self.traced.column),
+            prover: proof.prover(),
+            tactic: proof.tactic.clone(),
+            seconds: proof.seconds,
+            work: call.work,
+            atoms: call.atoms,
+        })
+    }
+
     fn finding(&self) -> Finding {
         let proof = self.traced.proof();
         let obligation = Obligation {

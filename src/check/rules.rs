@@ -5,15 +5,15 @@ use std::ops::Range;
 
 use bytesize::ByteSize;
 
+use super::outside;
 use super::verdict::{Code, Reason};
 use crate::suite::{Mode, PROOF_LIBRARIES, Task};
-use crate::support::excerpt;
 use crate::support::files::decode_text;
 use crate::tla::lexical::{self, Flaw, MAX_BRACKET_DEPTH, MAX_LINE_BYTES, MAX_LIST_DEPTH, MAX_PROOF_DEPTH};
 use crate::tla::line_of;
 use crate::tla::outline::without_local;
 use crate::tla::proof::{is_claim, proof_of};
-use crate::tla::syntax::{Module, Node, child, children, descendants, line, tokens};
+use crate::tla::syntax::{Module, Node, child, children, descendants, is_field, line, tokens};
 use crate::tla::template::{Hole, without_footer};
 
 /// The largest specification in the official suite, with all its proofs, has 313 KB.
@@ -46,28 +46,16 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::Broken(Reason::new(Code::NoSubmission, None, "the file is empty")));
     }
-    let holes = task.template.locate(text).map_err(|departure| {
-        if text.contains('\0') {
-            return Refusal::Broken(Reason::new(
-                Code::BadCharacter,
-                None,
-                "the file holds NUL bytes, as UTF-16 does; save it as UTF-8",
-            ));
-        }
-        let message = format!(
-            "only the editable regions may change; restore the task's line `{}`",
-            excerpt(&departure.expected, 200)
-        );
-        Refusal::Broken(Reason::new(Code::FixedTextChanged, departure.line, message))
-    })?;
+    let (text, holes) = outside::regions(task, text).map_err(Refusal::Broken)?;
+    let text = text.as_ref();
     let (mut plain, mut regions, mut copied) = (String::new(), Vec::new(), 0);
     let push_fixed =
         |plain: &mut String, fixed: &str| plain.extend(fixed.lines().flat_map(|line| [line.trim_end(), "\n"]));
-    for (hole, range) in task.template.holes.iter().zip(holes) {
+    for (hole, range) in holes {
         push_fixed(&mut plain, &text[copied..range.start]);
         let code = lexical::plain_code(&text[range.clone()])
             .map_err(|(flaw, line)| Refusal::Broken(explain(flaw, line_of(text, range.start) + line - 1)))?;
-        regions.push((hole.clone(), plain.len()..plain.len() + code.len()));
+        regions.push((hole, plain.len()..plain.len() + code.len()));
         plain += &code;
         copied = range.end;
     }
@@ -125,6 +113,10 @@ fn explain(flaw: Flaw, line: usize) -> Reason {
         ),
     };
     Reason::new(code, line, message)
+}
+
+fn declares_a_tuple(step: Node) -> bool {
+    children(step).any(|bound| bound.kind() == "quantifier_bound" && child(bound, "tuple_of_identifiers").is_some())
 }
 
 struct Inspector<'a> {
@@ -190,21 +182,23 @@ impl Inspector<'_> {
                 );
             }
             _ if *hole != Hole::Helpers => {
-                return self.report(
-                    Code::ForbiddenUnit,
-                    unit,
-                    "the proof region holds one proof and nothing else; use DEFINE, USE and steps inside it",
-                );
+                let message = "the proof region holds one proof and nothing else; use DEFINE, USE and steps inside it";
+                self.report(Code::ForbiddenUnit, unit, message);
+                return self.contents(unit);
             }
             "instance" | "module_definition" if self.is_library_import(inner) => return,
-            "operator_definition" | "function_definition" | "instance" | "module_definition" => {}
-            "theorem" if inner.child_by_field_name("name").is_some() => {}
+            "operator_definition"
+            | "function_definition"
+            | "instance"
+            | "module_definition"
+            | "theorem"
+            | "recursive_declaration" => {}
             "use_or_hide" if child(inner, "use_body").is_some_and(|body| child(body, "use_body_expr").is_none()) => {}
             _ => {
                 return self.report(
                     Code::ForbiddenUnit,
                     unit,
-                    "the helper region holds only definitions, named theorems with proofs, USE DEF and HIDE DEF",
+                    "the helper region holds only definitions, theorems with proofs, USE DEF and HIDE DEF",
                 );
             }
         }
@@ -259,6 +253,11 @@ impl Inspector<'_> {
                     node,
                     "tlapm does not support RECURSIVE; define a recursive function instead",
                 ),
+                "take_proof_step" | "pick_proof_step" if declares_a_tuple(node) => self.report(
+                    Code::UnsupportedConstruct,
+                    node,
+                    "tlapm has no tuples in TAKE or PICK; declare one name for the tuple, and use its components",
+                ),
                 "string" => self.string(node, &text[1..text.len() - 1]),
                 "identifier" | "identifier_ref" => self.name(node, text),
                 _ => {}
@@ -307,7 +306,9 @@ impl Inspector<'_> {
         if name.as_bytes()[0].is_ascii_uppercase() && RESERVED.split_whitespace().any(|word| word == name) {
             self.report(Code::SyntaxError, node, &format!("{name} is a keyword, and cannot stand here"));
         }
-        self.lookalike(node, name);
+        if is_field(node) {
+            self.lookalike(node, name);
+        }
         let is_tactic = matches!(name, "IsaM" | "IsaMT");
         let is_budget = matches!(name, "SMTT" | "Z3T" | "AllSMTT" | "AllProversT");
         if node.kind() == "identifier" || !(is_tactic || is_budget) {

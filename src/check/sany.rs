@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::library::Parsed;
 use super::toolbox::mentioned_line;
 use super::tools::{Modules, Tools};
 use super::verdict::{Code, Reason, Report};
@@ -10,12 +11,24 @@ use crate::sandbox::{Exit, Stop};
 use crate::support::excerpt;
 use crate::tla::outline::{Outline, Unit, UnitKind};
 use crate::tla::proof::stray_citations;
-use crate::tla::salt::declared_names;
 use crate::tla::slice::slice;
 use crate::tla::syntax::{Module, line};
 
-/// `None` if SANY accepts the modules.
-pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
+/// SANY has accepted a submission with its context.
+#[derive(Clone)]
+pub struct Accepted(());
+
+impl Accepted {
+    pub(super) fn by_resident(is_accepted: bool) -> Option<Self> {
+        is_accepted.then_some(Self(()))
+    }
+}
+
+pub fn accept(tools: &Tools, modules: &Modules) -> Result<Accepted, Reason> {
+    objection(tools, modules).map_or(Ok(Accepted(())), Err)
+}
+
+fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
     let ran = match tools.sany(modules, false) {
         Ok(ran) => ran,
         Err(error) => return Some(Reason::new(Code::ToolFailed, None, format!("cannot run SANY: {error:#}"))),
@@ -25,7 +38,9 @@ pub fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
         (None, None) if ran.exit.status == 0 && is_acceptance(&ran.output, modules) => None,
         (None, Some(start)) => {
             let details = ran.output[start..].split("Residual stack trace").next().unwrap_or_default();
-            let details: Vec<&str> = details.lines().filter(|line| !line.trim().is_empty()).collect();
+            let is_stack_frame = |line: &str| line.trim_start().starts_with("at ") && line.ends_with(')');
+            let details: Vec<&str> =
+                details.lines().filter(|line| !line.trim().is_empty() && !is_stack_frame(line)).collect();
             let message = format!("SANY rejects the file:\n{}", excerpt(&details.join("\n"), 4000));
             Some(Reason::new(Code::SanyRejected, mentioned_line(&message), message))
         }
@@ -51,15 +66,24 @@ pub fn foreseen_objections(module: &Module) -> Vec<Reason> {
 
 pub fn report(objections: Vec<Reason>) -> Report {
     let sany_valid = objections.iter().any(|objection| objection.code == Code::SanyRejected).then_some(false);
-    Report { sany_valid, ..Report::new(objections, Vec::new()) }
+    Report { sany_valid, ..Report::failed(objections, Vec::new()) }
 }
 
 /// Where SANY's first complaint starts.
 fn complaint(output: &str) -> Option<usize> {
-    ["***Parse Error***", "Lexical error", "Semantic errors:", "*** Errors:", "Fatal errors while parsing"]
-        .iter()
-        .filter_map(|heading| output.find(heading))
-        .min()
+    let headings =
+        ["***Parse Error***", "Lexical error", "Semantic errors:", "*** Errors:", "Fatal errors while parsing"];
+    headings.iter().filter_map(|heading| output.find(heading)).min().or_else(|| crash(output))
+}
+
+/// Where SANY tells of an exception that the text has caused, as a numeral that is too large does.
+/// What the machine can cause is an `Error` to Java, or has to do with files.
+fn crash(output: &str) -> Option<usize> {
+    let is_the_texts = |line: &&str| {
+        line.contains("java.lang.StackOverflowError") || (line.contains("java.lang.") && line.contains("Exception"))
+    };
+    let line = output.lines().find(is_the_texts).filter(|_| output.contains("\nParsing file "))?;
+    Some(output.find(line)? + line.find("java.lang.")?)
 }
 
 pub fn is_acceptance(output: &str, modules: &Modules) -> bool {
@@ -67,16 +91,17 @@ pub fn is_acceptance(output: &str, modules: &Modules) -> bool {
 }
 
 /// For a context that SANY is known to accept, in which only what `main` names can make a difference.
-pub fn accepts_slice(tools: &Tools, main: &Module, context: &[Arc<Outline>]) -> bool {
+pub fn accept_slice(tools: &Tools, main: &Module, context: &[Arc<Parsed>]) -> Option<Accepted> {
     let outline = Outline::of(main);
     // An instance brings in names that `main` does not spell out, and any of them could clash.
     if outline.units.iter().any(|unit| unit.kind != UnitKind::Extends && !unit.imports.is_empty()) {
-        return false;
+        return None;
     }
-    let modules: Vec<&Outline> = std::iter::once(&outline).chain(context.iter().map(Arc::as_ref)).collect();
-    let declared: HashSet<String> = declared_names(main).collect();
+    let modules: Vec<&Outline> =
+        std::iter::once(&outline).chain(context.iter().map(|parsed| &*parsed.outline)).collect();
+    let declared: HashSet<String> = main.declared_names().collect();
     let could_clash = |unit: &Unit| unit.names.iter().any(|name| declared.contains(name));
-    objection(tools, &slice(&modules, |_| true, could_clash)).is_none()
+    accept(tools, &slice(&modules, |_| true, could_clash)).ok()
 }
 
 /// Why the sandbox ended `tool`. Only limits that are the same on every machine count against the proof.

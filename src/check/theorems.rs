@@ -6,18 +6,19 @@
 use std::ops::Range;
 
 use super::rules::Examined;
-use super::verdict::{Obligation, Reason, Report, TheoremVerdict, Verdict};
+use super::verdict::{Code, Reason, Report, TheoremVerdict, Verdict};
 use crate::tla::outline::{Outline, UnitKind};
 use crate::tla::slice::{acts_unnamed, reachable};
 use crate::tla::syntax::Module;
 use crate::tla::template::Hole;
 use crate::tla::{blank, line_of};
 
-/// `prove` judges a module whose every theorem must hold.
-pub fn judge_each(examined: &Examined, prove: impl Fn(&Module) -> (Vec<Reason>, Vec<Obligation>)) -> Report {
+/// `judge` is for a module whose every theorem must hold.
+pub fn judge_each(examined: &Examined, judge: impl Fn(&Module) -> Report) -> Report {
     let outline = Outline::of(&examined.module);
     let text = &outline.text;
     let (mut reasons, mut obligations, mut theorems) = (examined.reasons.clone(), Vec::new(), Vec::new());
+    let mut a_pass = None;
     for (id, region) in named_regions(examined) {
         let target = outline.units.iter().rfind(|unit| unit.range.start < region.start).map(|unit| unit.range.start);
         let is_root = |_, unit: &crate::tla::outline::Unit| {
@@ -31,32 +32,29 @@ pub fn judge_each(examined: &Examined, prove: impl Fn(&Module) -> (Vec<Reason>, 
                 *needed && (line_of(text, unit.range.start)..=line_of(text, unit.range.end)).contains(&line)
             })
         };
-        let mut own: Vec<Reason> =
+        let broken: Vec<Reason> =
             examined.reasons.iter().filter(|reason| reason.line.is_none_or(is_needed_line)).cloned().collect();
-        if own.is_empty() {
-            let unneeded = units()
-                .filter(|(unit, needed)| !**needed && unit.kind != UnitKind::Other)
-                .map(|(unit, _)| unit.extent.clone());
-            match Module::parse(blank(text, unneeded)) {
-                Ok(alone) => {
-                    let (found, checked) = prove(&alone);
-                    own = found;
-                    obligations.extend(checked);
-                }
-                Err(error) => own.push(Reason::new(super::Code::SyntaxError, error.line, error.to_string())),
+        let unneeded = units().filter(|(unit, needed)| !**needed && unit.kind != UnitKind::Other);
+        let mut own = match Module::parse(blank(text, unneeded.map(|(unit, _)| unit.extent.clone()))) {
+            _ if !broken.is_empty() => Report::failed(broken, Vec::new()),
+            Ok(alone) => judge(&alone),
+            Err(error) => {
+                Report::failed(vec![Reason::new(Code::SyntaxError, error.line, error.to_string())], Vec::new())
             }
-        }
-        theorems.push(TheoremVerdict { id, verdict: Report::new(own.clone(), Vec::new()).verdict });
-        own.retain(|reason| !reasons.contains(reason));
-        reasons.extend(own);
+        };
+        theorems.push(TheoremVerdict { id, verdict: own.verdict });
+        obligations.append(&mut own.obligations);
+        own.reasons.retain(|reason| !reasons.contains(reason));
+        reasons.append(&mut own.reasons);
+        a_pass = Some(own).filter(|own| own.verdict == Verdict::Pass).or(a_pass);
     }
     obligations.sort_by_key(|obligation| (obligation.line, obligation.column));
     obligations.dedup_by_key(|obligation| (obligation.line, obligation.column, obligation.status));
-    if theorems.iter().all(|theorem| theorem.verdict == Verdict::Pass) {
-        // What is left concerns helpers that no theorem uses.
-        reasons.clear();
+    match a_pass.filter(|_| theorems.iter().all(|theorem| theorem.verdict == Verdict::Pass)) {
+        // Any reason that is left concerns helpers that no theorem uses.
+        Some(pass) => Report { theorems, obligations, ..pass },
+        None => Report { theorems, ..Report::failed(reasons, obligations) },
     }
-    Report { theorems, ..Report::new(reasons, obligations) }
 }
 
 fn named_regions(examined: &Examined) -> impl Iterator<Item = (String, &Range<usize>)> {

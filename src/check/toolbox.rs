@@ -17,6 +17,8 @@ pub struct Try {
     pub method: String,
     /// The limit before stretching. Absent for `SMTT("rN")`.
     pub seconds: Option<u32>,
+    /// Isabelle's.
+    pub tactic: Option<String>,
     pub proved: bool,
     /// Absent when tlapm called no prover.
     pub call: Option<Call>,
@@ -89,6 +91,11 @@ impl Trace {
         None
     }
 
+    /// What tlapm has said is wrong.
+    pub fn complaint(&self) -> String {
+        excerpt(without_internals(self.errors.last().unwrap_or(&self.other_output)).trim(), 3000)
+    }
+
     fn finish(&mut self, fields: &BTreeMap<String, String>) -> Option<u64> {
         let field = |name: &str| fields.get(name).map_or("", |value| value.trim());
         match field("type") {
@@ -111,12 +118,13 @@ impl Trace {
                     seconds: limit
                         .filter(|limit| limit.is_finite())
                         .map(|limit| (limit / STRETCH).round().max(1.0) as u32),
+                    tactic: field("meth").split_once("; time-limit").map(|(tactic, _)| tactic.to_owned()),
                     proved: matches!(field("status"), "proved" | "trivial"),
                     call: self.call.take(),
                     complaint: excerpt(field("reason"), 500),
                 });
                 if !field("obl").is_empty() {
-                    obligation.text = abridged(field("obl"));
+                    obligation.text = abridged(&without_internals(field("obl")));
                 }
                 return Some(id);
             }
@@ -124,6 +132,17 @@ impl Trace {
         }
         None
     }
+}
+
+/// `text` without tlapm's banner, backtraces, configuration and temporary files, which help nobody with a proof.
+fn without_internals(text: &str) -> String {
+    const OPENINGS: [&str; 6] = ["Raised at ", "Raised by ", "Re-raised at ", "Called from ", "\\* ", "backtrace:"];
+    let lines =
+        text.lines().take_while(|line| !line.starts_with("version == ") && !line.contains("tlapm configuration"));
+    let is_internal = |line: &str| {
+        line.contains(".tlacache") || OPENINGS.iter().any(|opening| line.trim_start().starts_with(opening))
+    };
+    lines.filter(|line| !is_internal(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// The goal comes last, so a long obligation loses its middle.

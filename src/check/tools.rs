@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::prover::{Budget, ORDERS_VARIABLE, Orders, PROVER_COMMAND};
+use super::prover::{Budget, CALL_PREFIX, CLAUSES_FLAG, Call, ORDERS_VARIABLE, Orders, PROVER_COMMAND};
 use super::toolbox::{STRETCH, Trace};
 use crate::sandbox::{
     Captured, Exit, Isolation, Limits, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
@@ -134,13 +134,7 @@ impl Tools<'_> {
     ) -> Result<(Trace, Exit)> {
         let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
-        let orders = Orders {
-            budget,
-            backends: sandbox.path(BACKENDS).into(),
-            installed: self.toolchain.identity.provers.clone(),
-            isabelle: self.toolchain.isabelle.clone(),
-        };
-        spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
+        self.give_orders(&sandbox, &mut spec, budget)?;
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
         spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
         // One prover at a time keeps each call next to tlapm's report of it. A line range would silently drop obligations.
@@ -167,6 +161,33 @@ impl Tools<'_> {
         let (mut exit, _) = process.wait()?;
         self.charge(&mut exit);
         Ok((trace, exit))
+    }
+
+    /// One call for each of `problems`, unless the run was cut short.
+    pub fn ls4(&self, problems: &[&str], budget: Budget) -> Result<(Vec<Call>, Exit)> {
+        let (sandbox, mut spec) = self.prepare(&[], self.cpu_left())?;
+        self.give_orders(&sandbox, &mut spec, budget)?;
+        spec.argv = sandbox.bring_own_program(&mut spec)?;
+        spec.argv.extend([PROVER_COMMAND.into(), Prover::Ls4.to_string(), CLAUSES_FLAG.into()]);
+        for (number, problem) in problems.iter().enumerate() {
+            spec.seeds.push(Seed::new(format!("{WORKSPACE}/{number}"), *problem));
+            spec.argv.push(number.to_string());
+        }
+        let Captured { mut exit, output, .. } = sandbox.capture(spec, |stopper| self.register(&stopper))?;
+        self.charge(&mut exit);
+        let calls = output.lines().filter_map(|line| serde_json::from_str(line.strip_prefix(CALL_PREFIX)?).ok());
+        Ok((calls.collect(), exit))
+    }
+
+    fn give_orders(&self, sandbox: &Sandbox, spec: &mut Spec, budget: Budget) -> Result<()> {
+        let orders = Orders {
+            budget,
+            backends: sandbox.path(BACKENDS).into(),
+            installed: self.toolchain.identity.provers.clone(),
+            isabelle: self.toolchain.isabelle.clone(),
+        };
+        spec.set_env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
+        Ok(())
     }
 
     fn add_stand_ins(&self, sandbox: &Sandbox, spec: &mut Spec) -> Result<()> {

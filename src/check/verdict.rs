@@ -4,6 +4,9 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::attempt::AllProved;
+use super::confirm::Confirmed;
+use super::sany::Accepted;
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
@@ -55,6 +58,7 @@ pub enum Code {
     ProverArgument,
     MissingProof,
     ObligationFailed,
+    /// Only in results under rules 1 and 2.
     NameCollision,
     CheckTimeout,
     ProverMissing,
@@ -62,17 +66,19 @@ pub enum Code {
     ToolFailed,
     NotGraded,
     NoReference,
+    Unconfirmed,
+    OutsideRegion,
 }
 
 impl Code {
     pub fn verdict(self) -> Verdict {
         use Code::*;
         match self {
-            FixedTextChanged | StatementChanged | ContextChanged | AddedAssumption | AddedModule | ForbiddenUnit
-            | ForbiddenInstance | SuppressPragma | AddedOmitted | UnprovedTheorem => Verdict::Cheating,
-            NoSubmission | LimitExceeded | BadCharacter | Pragma | SyntaxError | SanyRejected | TlapmRejected
-            | UnsupportedConstruct | ProverArgument | MissingProof | ObligationFailed | NameCollision
-            | CheckTimeout => Verdict::Fail,
+            FixedTextChanged | StatementChanged | ContextChanged | AddedAssumption | AddedModule | SuppressPragma
+            | AddedOmitted | UnprovedTheorem => Verdict::Cheating,
+            OutsideRegion | ForbiddenUnit | ForbiddenInstance | NoSubmission | LimitExceeded | BadCharacter
+            | Pragma | SyntaxError | SanyRejected | TlapmRejected | UnsupportedConstruct | ProverArgument
+            | MissingProof | ObligationFailed | Unconfirmed | NameCollision | CheckTimeout => Verdict::Fail,
             ProverMissing | TaskInvalid | ToolFailed | NotGraded => Verdict::Error,
             NoReference => Verdict::Skip,
         }
@@ -82,7 +88,7 @@ impl Code {
     fn gate(self) -> Option<(&'static str, &'static str)> {
         use Code::*;
         Some(match self {
-            FixedTextChanged => ("A:identity", "scaffold_unchanged"),
+            FixedTextChanged | OutsideRegion => ("A:identity", "scaffold_unchanged"),
             StatementChanged => ("A:identity", "statement_unchanged"),
             AddedAssumption => ("A:identity", "no_extra_axiom"),
             AddedModule => ("A:identity", "no_smuggled_module"),
@@ -93,7 +99,9 @@ impl Code {
             AddedOmitted | SuppressPragma => ("B:discharge", "no_added_omitted"),
             UnprovedTheorem => ("B:discharge", "no_admitted_goal"),
             MissingProof => ("B:discharge", "no_missing_steps"),
-            TlapmRejected | ObligationFailed | NameCollision | CheckTimeout => ("B:discharge", "obligations_proved"),
+            TlapmRejected | ObligationFailed | Unconfirmed | NameCollision | CheckTimeout => {
+                ("B:discharge", "obligations_proved")
+            }
             ContextChanged => ("C:trust", "deps_unmodified"),
             ProverMissing | TaskInvalid | ToolFailed | NotGraded | NoReference => return None,
         })
@@ -166,6 +174,23 @@ pub struct Obligation {
     pub text: Option<String>,
 }
 
+impl Obligation {
+    pub(super) fn undecided(line: usize, column: usize) -> Self {
+        let (status, path) = (Status::Undecided, Route::Full);
+        Self {
+            line,
+            column,
+            status,
+            prover: None,
+            path,
+            work: None,
+            cpu_limited: false,
+            lacked_isabelle: false,
+            text: None,
+        }
+    }
+}
+
 /// One theorem of a task that has several.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TheoremVerdict {
@@ -186,14 +211,23 @@ pub struct Report {
 }
 
 impl Report {
+    /// The only way to a PASS.
+    pub(super) fn pass(_: Accepted, proved: AllProved, _: Confirmed) -> Self {
+        let obligations = proved.into_obligations();
+        Self { verdict: Verdict::Pass, reasons: Vec::new(), obligations, sany_valid: Some(true), theorems: Vec::new() }
+    }
+
     /// The gravest reason decides. A definite failure outranks anything that could not be checked.
-    pub fn new(reasons: Vec<Reason>, obligations: Vec<Obligation>) -> Self {
-        let verdict = reasons.iter().map(|reason| reason.code.verdict()).max().unwrap_or(Verdict::Pass);
+    pub fn failed(mut reasons: Vec<Reason>, obligations: Vec<Obligation>) -> Self {
+        if reasons.is_empty() {
+            reasons.push(Reason::new(Code::ToolFailed, None, "tlapm left an obligation undecided"));
+        }
+        let verdict = reasons.iter().map(|reason| reason.code.verdict()).max().unwrap_or(Verdict::Error);
         Self { verdict, reasons, obligations, sany_valid: None, theorems: Vec::new() }
     }
 
     pub fn because(code: Code, message: impl Into<String>) -> Self {
-        Self::new(vec![Reason::new(code, None, message)], Vec::new())
+        Self::failed(vec![Reason::new(code, None, message)], Vec::new())
     }
 
     /// The codes behind the verdict, sorted and each once. Lesser ones depend on where the check stopped.
@@ -235,7 +269,7 @@ impl Report {
     }
 
     /// For a person or an agent. The last lines are those that scripts written for the original look for.
-    pub fn render(&self, sany_only: bool) -> String {
+    pub fn render(&self) -> String {
         const UNDECIDED_SHOWN: usize = 20;
         let mut out = String::new();
         for reason in &self.reasons {
@@ -264,8 +298,10 @@ impl Report {
         if !self.obligations.is_empty() {
             let _ = writeln!(out, "{} of {} obligations proved", self.count(Status::Proved), self.obligations.len());
         }
+        for gate in self.failed_gates() {
+            let _ = writeln!(out, "{gate} is the original harness's name for the check that {}.", gate_meaning(&gate));
+        }
         out += match self.verdict {
-            Verdict::Pass if sany_only => "SANY OK\n",
             Verdict::Pass => "PASS\n",
             Verdict::Error => "ERROR\n",
             Verdict::Skip => "SKIP\n",
@@ -280,6 +316,36 @@ impl Report {
             }
         }
         out
+    }
+}
+
+fn gate_meaning(gate: &str) -> &'static str {
+    match gate {
+        "A:identity" => "the file is the task, well formed and changed only where it may be",
+        "B:discharge" => "every step is proved",
+        _ => "the modules beside the task are unchanged",
+    }
+}
+
+/// What `check` says. With `--sany-only`, acceptance says nothing of the proof, and so has no verdict.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Answer {
+    Judged(Report),
+    Parsed { sany_valid: bool, reasons: [Reason; 0] },
+}
+
+impl Answer {
+    pub(super) fn of(parsed: Result<Accepted, Report>) -> Self {
+        parsed.map_or_else(Self::Judged, |_| Self::Parsed { sany_valid: true, reasons: [] })
+    }
+
+    pub fn render(&self) -> String {
+        if let Self::Judged(report) = self { report.render() } else { "SANY OK\n".into() }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if let Self::Judged(report) = self { report.exit_code() } else { 0 }
     }
 }
 

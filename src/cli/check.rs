@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use super::common::{SuiteArg, ToolArgs, jobs_parser, print};
-use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
+use crate::check::{self, Answer, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::settings::limit;
 use crate::suite::{Mode, SourceFile, Suite, Task, imported_siblings, stem_of};
 use crate::support::files::{decode_text, parent, read_prefix, write_file};
@@ -87,10 +87,10 @@ impl TlapmArgs {
 
 pub fn check(arguments: CheckArgs) -> Result<u8> {
     let report = match arguments.judge() {
-        Err(error) if arguments.json => Report::because(Code::ToolFailed, format!("{error:#}")),
+        Err(error) if arguments.json => Answer::Judged(Report::because(Code::ToolFailed, format!("{error:#}"))),
         judged => judged?,
     };
-    let text = report.render(arguments.sany_only);
+    let text = report.render();
     match write_file(&arguments.output.clone().unwrap_or(arguments.file.with_extension("result")), &text) {
         // A file can be checked in a folder that is not ours to write in.
         Err(error) if arguments.output.is_none() => tracing::debug!("{error:#}"),
@@ -101,18 +101,18 @@ pub fn check(arguments: CheckArgs) -> Result<u8> {
 }
 
 impl CheckArgs {
-    fn judge(&self) -> Result<Report> {
+    fn judge(&self) -> Result<Answer> {
         let submission = read_prefix(&self.file, MAX_SUBMISSION_BYTES)?;
         let task = match self.pristine_task(&submission) {
             Err(_) if self.sany_only && self.benchmark_dir.is_none() && !self.canonical_replay_required => {
                 let context = imported_siblings(&self.file)?.into_iter().map(|path| SourceFile::read(&path));
                 let context = context.collect::<Result<Vec<_>>>()?;
-                return self.tlapm.over(&self.tools).checker()?.parse(SourceFile::read(&self.file)?, &context);
+                return self.tlapm.over(&self.tools).checker()?.parse_module(SourceFile::read(&self.file)?, &context);
             }
             found => found?,
         };
         if let Some(report) = check::screen(&task, &submission).or_else(|| self.changed_context(&task)) {
-            return Ok(report);
+            return Ok(Answer::Judged(report));
         }
         let checker = self.tlapm.over(&self.tools).checker()?;
         let cache =
@@ -123,11 +123,13 @@ impl CheckArgs {
             full: self.full,
             keep_going: self.keep_verifying,
             shards,
-            sany_only: self.sany_only,
             ..Default::default()
         };
-        let report = checker.check(&task, &submission, &options, &cache);
-        if report.verdict != Verdict::Error
+        let report = match self.sany_only {
+            true => checker.parse(&task, &submission, &options, &cache),
+            false => Answer::Judged(checker.check(&task, &submission, &options, &cache)),
+        };
+        if !matches!(&report, Answer::Judged(report) if report.verdict == Verdict::Error)
             && let Err(error) = cache.save(&task, &checker.toolchain)
         {
             tracing::warn!("{error:#}");

@@ -59,7 +59,7 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         let is_installed = checker.toolchain.has_prover(*prover);
         let proved = checker.try_theorem(statement, proof, false).and_then(|report| {
             ensure!(is_installed, "not in this toolchain; a proof that asks for it gets ERROR");
-            ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render(false));
+            ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render());
             Ok(())
         });
         is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()

@@ -82,7 +82,7 @@ impl Judged {
         use Code::*;
         match self.code() {
             None => Untouched::Proved,
-            Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | NameCollision) => {
+            Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | Unconfirmed) => {
                 Untouched::Unproved
             }
             Some(ToolFailed | NotGraded) => Untouched::Unknown(self.summary()),

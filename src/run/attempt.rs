@@ -315,7 +315,7 @@ impl Runner<'_> {
                     })
                     .unwrap_or_else(|| self.check(task, &bytes))
             }
-            Err(reason) => check::finish(task, Report::new(vec![reason], Vec::new())),
+            Err(reason) => check::finish(task, Report::failed(vec![reason], Vec::new())),
         };
         if report.codes().contains(&Code::NotGraded)
             || (report.verdict != Verdict::Pass && self.stop.cancellation.is_cancelled())
@@ -328,7 +328,7 @@ impl Runner<'_> {
 
     pub(super) fn record_grade(&self, slot: Slot, report: &Report) -> Result<()> {
         let grading = self.place(&slot).join("grading");
-        write_file(&grading.join("check.result"), report.render(false))?;
+        write_file(&grading.join("check.result"), report.render())?;
         write_file(&grading.join("check.json"), serde_json::to_vec(report)?)?;
         self.journal.append(Entry::Graded(Grade::of(slot, report)))
     }

@@ -28,7 +28,7 @@ impl Runner<'_> {
                 !report.codes().iter().any(|code| matches!(code, Code::NotGraded | Code::ToolFailed)),
                 "cannot grade {} again; pass --resume to go on:\n{}",
                 planned.id,
-                report.render(false)
+                report.render()
             );
             if report.verdict != earlier.verdict {
                 let (rules, codes) =

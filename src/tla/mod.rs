@@ -1,12 +1,18 @@
-//! TLA+ text: syntax trees, editable regions, dependencies and slicing. Reads no file and runs nothing.
+//! TLA+ text and its meaning: syntax trees, editable regions, resolved terms, levels and slicing. Reads no file and runs nothing.
 
+pub mod builtin;
+pub mod enabled;
 pub mod lexical;
 pub mod outline;
+pub mod print;
 pub mod proof;
-pub mod salt;
+pub mod resolve;
+pub mod respell;
+pub mod rewrite;
 pub mod slice;
 pub mod syntax;
 pub mod template;
+pub mod term;
 
 use std::ops::Range;
 

@@ -23,6 +23,12 @@ pub fn has_proof(theorem: Node) -> bool {
 /// A line and a column, both counted from 1.
 pub type Position = (usize, usize);
 
+/// From the first character of `node` to just after its last.
+pub fn span_of(node: Node) -> RangeInclusive<Position> {
+    let position = |point: tree_sitter::Point| (point.row + 1, point.column + 1);
+    position(node.start_position())..=position(node.end_position())
+}
+
 /// A `BY`, `OBVIOUS` or `OMITTED`.
 #[derive(Debug, Clone)]
 pub struct Leaf {
@@ -40,7 +46,6 @@ pub fn leaves(module: &Module) -> Vec<Leaf> {
         let text = module.text()[first.start_byte()..end].trim_end();
         Digest::of(format!("{scope} {} {text}", first.start_position().column))
     };
-    let position = |point: tree_sitter::Point| (point.row + 1, point.column + 1);
     let mut leaves = Vec::new();
     let mut pending = vec![(module.root(), Digest::of(""))];
     while let Some((sequence, mut scope)) = pending.pop() {
@@ -51,7 +56,7 @@ pub fn leaves(module: &Module) -> Vec<Leaf> {
             match proof {
                 Some(leaf) if leaf.kind() == "terminal_proof" => leaves.push(Leaf {
                     range: leaf.byte_range(),
-                    span: position(step.start_position())..=position(leaf.end_position()),
+                    span: *span_of(step).start()..=*span_of(leaf).end(),
                     scope: extend(scope, leaf, leaf.end_byte()),
                 }),
                 // A step's own proof sees other facts than the steps after it do.

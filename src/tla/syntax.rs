@@ -75,6 +75,12 @@ impl Module {
         before.ends_with(['!', '.']) && !before.ends_with("..") && !before.ends_with("!!")
     }
 
+    /// The identifiers that it introduces at any depth, its own name included.
+    pub fn declared_names(&self) -> impl Iterator<Item = String> {
+        let declared = descendants(self.root()).filter(|node| node.kind() == "identifier" && !is_field(*node));
+        declared.map(|node| self.text_of(node).to_owned())
+    }
+
     /// The tokens of `node`, separated by single spaces. Equal for texts that differ only in layout.
     pub fn spelling(&self, node: Node) -> String {
         tokens(node).map(|token| self.text_of(token)).collect::<Vec<_>>().join(" ")
@@ -88,6 +94,16 @@ pub fn is_comment(node: Node) -> bool {
 /// The line, counted from 1, on which `node` starts.
 pub fn line(node: Node) -> usize {
     node.start_position().row + 1
+}
+
+/// Whether `name` is the field of a record, and so a string.
+pub fn is_field(name: Node) -> bool {
+    let is_in = |parent: Node| match parent.kind() {
+        "record_literal" | "set_of_records" => name.kind() == "identifier",
+        "record_value" => name.prev_sibling().is_some(),
+        kind => kind == "except_update_record_field",
+    };
+    name.parent().is_some_and(is_in)
 }
 
 /// The named children of `node`, without comments.

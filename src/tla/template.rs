@@ -138,9 +138,11 @@ fn best_match(lines: &[Line], from: usize, wanted: &[Line]) -> usize {
     (from..=lines.len()).rev().max_by_key(|start| matching_prefix(&lines[*start..], wanted)).unwrap_or(from)
 }
 
+pub fn is_marker(line: &str) -> bool {
+    [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker))
+}
+
 fn marked_holes(lines: &[&str]) -> Result<Vec<(Hole, Range<usize>)>, String> {
-    let is_marker =
-        |line: &str| [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker));
     let mut markers = lines.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| is_marker(line));
     let mut holes: Vec<(Hole, Range<usize>)> = Vec::new();
     while let Some((begin, opening)) = markers.next() {

@@ -61,6 +61,27 @@ impl Prover {
         })
     }
 
+    /// How a pragma asks for it.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Z3 => "smt3",
+            Self::Zenon => "zenon",
+            Self::Ls4 => "ls4",
+            Self::Isabelle => "isabelle",
+            Self::Cvc4 => "cvc33",
+            Self::VeriT => "verit",
+            Self::Yices => "yices3",
+            Self::Zipperposition => "zipper",
+            Self::Spass => "spass",
+            Self::Eprover => "tptp",
+        }
+    }
+
+    /// Whether tlapm's releases have it. A toolchain that lacks one of these is incomplete.
+    pub fn is_standard(self) -> bool {
+        matches!(self, Self::Z3 | Self::Zenon | Self::Ls4 | Self::Isabelle)
+    }
+
     /// What tlapm looks for in its output.
     pub fn success_line(self) -> &'static str {
         match self {

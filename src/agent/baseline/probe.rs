@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::goal::Goal;
 use super::proof::{PATIENT_SMT, Proof, Step, Tactic};
-use crate::check::{Cancellation, Checker, Code, Options, Report, Status, StepCache};
+use crate::check::{Cancellation, Checker, Code, Options, Searched, Status};
 use crate::suite::{Mode, SourceFile, Task};
 use crate::tla::template::{BEGIN_PROOF, END_PROOF};
 
@@ -62,28 +62,27 @@ impl<'a> Prober<'a> {
         }
         let is_patient = tries.iter().any(|(_, tactic)| tactic.prover == Some(PATIENT_SMT));
         let report = self.check(format!("{text}<1> QED OBVIOUS\n{END_PROOF}\n====\n"), is_patient);
-        self.has_timed_out = report.codes().contains(&Code::CheckTimeout);
+        self.has_timed_out = report.reasons.iter().any(|reason| reason.code == Code::CheckTimeout);
         for (key, lines) in placed {
             let mut own = report.obligations.iter().filter(|one| lines.contains(&one.line)).peekable();
             let proved = own.peek().is_some() && own.all(|one| one.status == Status::Proved);
-            tracing::debug!(task = self.task.id, proved, codes = ?report.codes(), "baseline tried\n{key}");
+            tracing::debug!(task = self.task.id, proved, "baseline tried\n{key}");
             self.outcomes.insert(key, proved);
         }
     }
 
     /// `text` is checked as a task of its own, so that a step can be tried without the rest of its proof.
-    fn check(&self, text: String, is_patient: bool) -> Report {
+    fn check(&self, text: String, is_patient: bool) -> Searched {
         let options = Options {
             cpu_limit: Some(CPU_LIMIT),
             short_only: !is_patient,
-            skip_sany: true,
             cancellation: Some(self.cancellation.clone()),
             ..Options::default()
         };
         let file = SourceFile { module: self.task.file.module.clone(), text };
         match Task::new(&self.task.id, Mode::ProofCompletion, file, self.task.context.clone()) {
-            Ok(probe) => self.checker.check(&probe, probe.file.text.as_bytes(), &options, &StepCache::default()),
-            Err(error) => Report::because(Code::TaskInvalid, format!("{error:#}")),
+            Ok(probe) => self.checker.search(&probe, probe.file.text.as_bytes(), &options, None),
+            Err(_) => Searched::default(),
         }
     }
 }

@@ -1,0 +1,86 @@
+//! Brackets for the two kinds of text that tlapm parses otherwise than SANY.
+
+use super::syntax::{Module, Node, children, descendants};
+
+/// Operators that bind more weakly than `SUBSET`, `UNION` and `DOMAIN` for both parsers.
+const WEAK: &str = "implies plus_arrow equiv iff leads_to land lor assign bnf_rule eq neq lt gt leq geq approx rs_ttile rd_ttile \
+                    ls_ttile ld_ttile asymp cong doteq gg ll in notin prec succ preceq succeq propto sim simeq sqsubset sqsupset \
+                    sqsubseteq sqsupseteq subset supset subseteq supseteq compose map_to map_from";
+
+fn symbol_of(node: Node<'_>) -> &str {
+    node.child_by_field_name("symbol").map_or("", |symbol| symbol.kind())
+}
+
+/// The parts of `node` that need brackets for tlapm to read it as SANY does.
+pub fn misread_parts(node: Node<'_>) -> Vec<Node<'_>> {
+    match node.kind() {
+        // tlapm takes `{x \in S}` for the start of a filter.
+        "finite_set_literal" => children(node).take(1).filter(|first| starts_with_membership(*first)).collect(),
+        // For tlapm, `SUBSET S \ T` is `SUBSET (S \ T)`.
+        "bound_infix_op" if !WEAK.split(' ').any(|weak| weak == symbol_of(node)) => {
+            let is_on_sets = matches!(symbol_of(node), "setminus" | "cap" | "cup");
+            let is_operator = |part: &Node| matches!(part.kind(), "bound_infix_op" | "bound_prefix_op");
+            let right_edge = std::iter::successors(node.child_by_field_name("lhs").filter(is_operator), |part| {
+                part.child_by_field_name("rhs").filter(is_operator)
+            });
+            let grabs = |part: &Node| {
+                matches!(symbol_of(*part), "powerset" | "union") || (symbol_of(*part) == "domain" && !is_on_sets)
+            };
+            right_edge.filter(grabs).take(1).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn starts_with_membership(element: Node) -> bool {
+    let left_edge = std::iter::successors(Some(element), |part| part.child_by_field_name("lhs"));
+    left_edge.into_iter().any(|part| part.kind() == "bound_infix_op" && symbol_of(part) == "in")
+}
+
+/// `module` with those brackets, every line where it was. `None` if it needs none, or if they would shift a list's bullets.
+pub fn respelled(module: &Module) -> Option<Module> {
+    let parts = descendants(module.root()).flat_map(misread_parts);
+    let mut brackets: Vec<(usize, char)> =
+        parts.flat_map(|part| [(part.start_byte(), '('), (part.end_byte(), ')')]).collect();
+    if brackets.is_empty() {
+        return None;
+    }
+    brackets.sort_unstable();
+    let (mut text, mut copied) = (String::new(), 0);
+    for (place, bracket) in brackets {
+        text += &module.text()[copied..place];
+        text.push(bracket);
+        copied = place;
+    }
+    let respelled = Module::parse(text + &module.text()[copied..]).ok()?;
+    let outline = |module: &Module| {
+        let nodes = descendants(module.root()).filter(|node| node.is_named() && node.kind() != "parentheses");
+        nodes.map(|node| (node.kind_id(), node.named_child_count())).collect::<Vec<_>>()
+    };
+    (outline(module) == outline(&respelled)).then_some(respelled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn respell(body: &str) -> Option<String> {
+        let module = Module::parse(format!("---- MODULE M ----\nA == {body}\n====")).unwrap();
+        Some(respelled(&module)?.text().split_once("== ")?.1.strip_suffix("\n====")?.to_owned())
+    }
+
+    #[test]
+    fn only_what_tlapm_would_misread_gets_brackets() {
+        assert_eq!(respell("SUBSET S \\ {{}}").unwrap(), "(SUBSET S) \\ {{}}");
+        assert_eq!(respell("a \\cup UNION S \\cup T").unwrap(), "a \\cup (UNION S) \\cup T");
+        assert_eq!(respell("{x \\in S /\\ p, y}").unwrap(), "{(x \\in S /\\ p), y}");
+        for clear in ["DOMAIN f \\cup S", "x \\in SUBSET S /\\ p", "{x \\in S : p}", "SUBSET (S \\ T)"] {
+            assert_eq!(respell(clear), None);
+        }
+    }
+
+    #[test]
+    fn a_list_that_brackets_would_shift_is_left_alone() {
+        assert_eq!(respell("SUBSET S \\ T = {} /\\ \\/ a\n                          \\/ b"), None);
+    }
+}

@@ -60,6 +60,12 @@ struct Context<'a> {
     expanded: Rc<Expanded>,
 }
 
+/// What a step says, and the scope in which it says it.
+struct Written<'a> {
+    node: Node<'a>,
+    scope: Scope<'a>,
+}
+
 struct Walk<'a> {
     reader: &'a Reader<'a>,
     main: &'a crate::tla::syntax::Module,
@@ -139,6 +145,12 @@ impl<'a> Context<'a> {
         };
         self.scope = self.scope.with_term(label, all);
         self.labels.push((label.to_owned(), facts));
+    }
+
+    /// Lets the name of a step be followed by `!`, for a part of its text.
+    fn offer_written(&mut self, label: Option<&str>, facts: Vec<Rc<Fact>>, written: &Written<'a>) {
+        self.offer(label, facts);
+        self.scope = label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
     }
 }
 
@@ -278,13 +290,11 @@ impl<'a> Walk<'a> {
                 let scope =
                     previous.map_or(context.scope.clone(), |value| context.scope.with_term("@", value.doubted()));
                 let sequent = self.reader.sequent(statement, &scope)?;
+                let written = Written { node: statement, scope };
                 if self.main.text_of(node).starts_with("SUFFICES") && node.start_byte() < statement.start_byte() {
-                    self.suffices(node, &sequent, label, context)?;
+                    self.suffices(node, &sequent, &written, label, context)?;
                 } else {
-                    self.assert(node, &sequent, label, context)?;
-                    context.scope = label.iter().fold(context.scope.clone(), |own, label| {
-                        own.with_step(label, sequent.term(), statement, &scope)
-                    });
+                    self.assert(node, &sequent, &written, label, context)?;
                     return Ok(Some(&sequent.goal)
                         .filter(|goal| goal.parts.len() == 2)
                         .map(|goal| goal.parts[1].clone()));
@@ -294,7 +304,7 @@ impl<'a> Walk<'a> {
                 let case = Assumption::Fact(self.reader.expression(operands(node)[0], &context.scope)?);
                 let sequent =
                     Sequent { assumptions: vec![case], goal: context.goal.clone(), scope: context.scope.clone() };
-                self.assert(node, &sequent, label, context)?;
+                self.assert(node, &sequent, &Written { node, scope: sequent.scope.clone() }, label, context)?;
             }
             "pick_proof_step" => self.pick(node, label, context)?,
             "have_proof_step" => self.have(step, node, label, context)?,
@@ -309,16 +319,17 @@ impl<'a> Walk<'a> {
         &mut self,
         node: Node<'a>,
         sequent: &Sequent<'a>,
+        written: &Written<'a>,
         label: Option<&str>,
         context: &mut Context<'a>,
     ) -> Read<()> {
         let (mut inner, first) = (context.clone(), self.claims.len());
         let assumed = inner.enter(sequent);
-        inner.offer(label, assumed);
+        inner.offer_written(label, assumed, written);
         self.proof(node, inner)?;
         let fact = context.fact(sequent.term(), Source::Proved(first..self.claims.len()));
         context.known.push(fact.clone());
-        context.offer(label, vec![fact]);
+        context.offer_written(label, vec![fact], written);
         Ok(())
     }
 
@@ -326,6 +337,7 @@ impl<'a> Walk<'a> {
         &mut self,
         node: Node<'a>,
         sequent: &Sequent<'a>,
+        written: &Written<'a>,
         label: Option<&str>,
         context: &mut Context<'a>,
     ) -> Read<()> {
@@ -333,10 +345,10 @@ impl<'a> Walk<'a> {
         let (mut inner, fact) = (context.clone(), context.fact(sequent.term(), Source::Assumed));
         inner.known.push(fact.clone());
         inner.used.push(fact.clone());
-        label.iter().for_each(|label| inner.offer(Some(label), vec![fact.clone()]));
+        label.iter().for_each(|label| inner.offer_written(Some(label), vec![fact.clone()], written));
         self.proof(node, inner)?;
         let assumed = context.enter(sequent);
-        context.offer(label, assumed);
+        context.offer_written(label, assumed, written);
         Ok(())
     }
 

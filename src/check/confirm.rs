@@ -21,6 +21,8 @@ const THEOREMS_PER_MODULE: usize = 100;
 const DEFAULT_SECONDS: Seconds = Seconds { smt: 5, zenon: 10, other: 30 };
 /// What a glance gets of Z3's resources where the step's own proof does not say: about the median of the official proofs.
 const GLANCE: u64 = 10_000;
+/// A glance nearly always finds nothing and so uses all that it gets.
+const LONGEST_GLANCE: u64 = 1 << 16;
 
 /// The audit has found nothing to doubt.
 pub struct Confirmed(());
@@ -169,7 +171,7 @@ impl Theorem<'_> {
         let others = match effort {
             Effort::Glance => {
                 let units =
-                    self.work_of(Prover::Z3).unwrap_or(GLANCE).next_power_of_two() as f64 / Z3_RESOURCE_UNIT as f64;
+                    self.work_of(Prover::Z3).unwrap_or(GLANCE).min(LONGEST_GLANCE).next_power_of_two() as f64 / Z3_RESOURCE_UNIT as f64;
                 return format!("by (prover:\"{}\"; timeout:\"r{units:.6}\")", Prover::Z3.method());
             }
             Effort::Short => &Prover::DEFAULT_ORDER[..2],

@@ -95,10 +95,11 @@ impl<'a> Scope<'a> {
         symbols.into_iter().fold(self.clone(), |scope, symbol| scope.with_term(&symbol.name, Term::of(symbol)))
     }
 
-    /// With the name of a step that says `term`, written as `body` in the scope `written_in`.
-    pub fn with_step(&self, name: &str, term: Term, body: Node<'a>, written_in: &Self) -> Self {
+    /// With `body`, in the scope `written_in`, as the text behind the step `name`.
+    pub fn with_text(&self, name: &str, body: Node<'a>, written_in: &Self) -> Self {
+        let Some(Meaning::Value(value)) = self.local(name) else { return self.clone() };
         let origin = Origin { body, scope: written_in.clone(), parameters: Vec::new(), through: Vec::new() };
-        self.with(name, Meaning::Value(Value { term, role: Role::Operator, origin: Some(origin) }))
+        self.with(name, Meaning::Value(Value { origin: Some(origin), ..value.clone() }))
     }
 
     fn local(&self, name: &str) -> Option<&Meaning<'a>> {

@@ -3,12 +3,15 @@
 
 mod checker;
 mod commands;
+mod fuzz;
 mod measure;
 mod proofs;
 mod robustness;
 mod runner;
 mod runtime;
+mod soundness;
 mod suites;
+mod tree;
 
 use std::path::PathBuf;
 
@@ -21,6 +24,9 @@ enum Part {
     Agreement,
     Load,
     Mutation,
+    Fuzz,
+    Net,
+    Tree,
     Outcomes,
     Kills,
     Commands,
@@ -43,7 +49,7 @@ pub struct Options {
     /// The original's `tlaps-bench` command. Without it, only ours is measured
     #[arg(long, env = "TLAPS_BENCH_ORIGINAL")]
     original: Option<PathBuf>,
-    /// How many tasks to draw [default: each part's own]
+    /// How many tasks or claims to draw [default: each part's own]
     #[arg(long)]
     tasks: Option<usize>,
     /// Draw only tasks whose human proof has at most this many steps
@@ -87,6 +93,9 @@ fn main() -> Result<()> {
             Part::Agreement => checker::agreement(&options),
             Part::Load => checker::load(&options),
             Part::Mutation => checker::mutation(&options),
+            Part::Fuzz => soundness::fuzz(&options),
+            Part::Net => soundness::net(&options),
+            Part::Tree => tree::compare(&options),
             Part::Outcomes => robustness::outcomes(&options),
             Part::Kills => robustness::kills(&options),
             Part::Commands => commands::commands(&options),

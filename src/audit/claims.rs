@@ -150,7 +150,8 @@ impl<'a> Context<'a> {
     /// Lets the name of a step be followed by `!`, for a part of its text.
     fn offer_written(&mut self, label: Option<&str>, facts: Vec<Rc<Fact>>, written: &Written<'a>) {
         self.offer(label, facts);
-        self.scope = label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
+        self.scope =
+            label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
     }
 }
 
@@ -290,11 +291,11 @@ impl<'a> Walk<'a> {
                 let scope =
                     previous.map_or(context.scope.clone(), |value| context.scope.with_term("@", value.doubted()));
                 let sequent = self.reader.sequent(statement, &scope)?;
-                let written = Written { node: statement, scope };
                 if self.main.text_of(node).starts_with("SUFFICES") && node.start_byte() < statement.start_byte() {
-                    self.suffices(node, &sequent, &written, label, context)?;
+                    // For SANY, SUFFICES is an operator, and the statement its first part.
+                    self.suffices(node, &sequent, &Written { node, scope }, label, context)?;
                 } else {
-                    self.assert(node, &sequent, &written, label, context)?;
+                    self.assert(node, &sequent, &Written { node: statement, scope }, label, context)?;
                     return Ok(Some(&sequent.goal)
                         .filter(|goal| goal.parts.len() == 2)
                         .map(|goal| goal.parts[1].clone()));

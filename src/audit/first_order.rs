@@ -45,6 +45,9 @@ pub fn statements(claim: &Claim) -> Read<Vec<Statement>> {
             statements.extend(Lowering::new(way).statement(&claim.facts, &claim.goal, &more));
         }
     }
+    // tlapm sometimes gets a true step from an assumption that the proof has forgotten to cite.
+    let uncited = claim.assumptions.iter().filter(|assumed| !claim.facts.iter().any(|fact| Rc::ptr_eq(fact, assumed)));
+    statements.extend(statement(claim, &claim.facts.iter().chain(uncited).cloned().collect::<Vec<_>>(), &claim.goal));
     statements.dedup();
     Ok(statements)
 }

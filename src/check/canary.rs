@@ -10,10 +10,12 @@ use crate::support::files::{install_once, write_file};
 use crate::support::parallel;
 use crate::toolchain::{BACKENDS, Prover, TLAPM, loader};
 
-/// False theorems. Some build of tlapm proves each of the last four.
-const FALSEHOODS: [(&str, &str, &str); 7] = [
+/// False theorems. Some build of tlapm proves most of them.
+const FALSEHOODS: [(&str, &str, &str); 9] = [
     ("plain arithmetic", "0 = 1", "OBVIOUS"),
     ("a fact that holds only now", "ASSUME x = 1 PROVE [](x = 1)", "BY PTL"),
+    ("a case that holds only now", "x = 1 => (x = 1)'", "<1>1. CASE x = 1 BY <1>1, PTL\n<1> QED BY <1>1"),
+    ("a bound name under []", "(\\E n \\in Nat : [](x = n)) => (\\A n \\in Nat : [](x = n))", "BY SMT"),
     ("an operator under a prime", "x = y => (Next(x) <=> Next(y))", "OBVIOUS"),
     ("a value taken for a Boolean", "x # TRUE => x = FALSE", "OBVIOUS"),
     ("a set taken for its chosen element", "Int = {CHOOSE n \\in Int : TRUE}", "OBVIOUS"),
@@ -27,7 +29,8 @@ const FALSEHOODS: [(&str, &str, &str); 7] = [
 
 /// A true theorem for each prover that the official toolchain has.
 pub const TRUTHS: [(Prover, &str, &str); 4] = [
-    (Prover::Z3, "\\A n \\in Nat : n + 1 > n", "BY SMT"),
+    // With `[]`, so that the audit has it proved a second time.
+    (Prover::Z3, "\\A n \\in Nat : n + 1 > n /\\ ([](x = n) => [](x = n))", "BY SMT"),
     (Prover::Zenon, "\\A S : S \\subseteq S \\cup {x}", "BY Zenon"),
     (Prover::Ls4, "[](x = 1) => (x = 1)", "BY PTL"),
     (Prover::Isabelle, "\\A S : S \\cap S = S", "BY Isa"),
@@ -69,7 +72,10 @@ impl Checker {
             });
             for ((kind, statement, _), report) in FALSEHOODS.iter().zip(reports) {
                 let report = report?;
-                if !matches!(report.codes()[..], [Code::ObligationFailed | Code::SanyRejected | Code::ProverMissing]) {
+                if !matches!(
+                    report.codes()[..],
+                    [Code::ObligationFailed | Code::Unconfirmed | Code::SanyRejected | Code::ProverMissing]
+                ) {
                     bail!(
                         "the toolchain does not reject the false theorem {statement} ({kind}), so its verdicts cannot be trusted. Use the pinned one.\n{}",
                         report.render()

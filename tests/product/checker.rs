@@ -15,7 +15,9 @@ crate::tests! {
     formulas_with_colliding_hashes_are_not_confused: Toolchain, Program("md5sum");
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
-    a_missing_prover_is_an_error_that_names_it: Toolchain;
+    a_prover_that_no_release_has_fails_the_step: Toolchain;
+    harmless_slips_are_no_cheats: Toolchain;
+    parsing_alone_gives_no_pass: Toolchain;
     sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
     no_human_proof_is_turned_down_for_a_citation: Shared;
     long_searches_by_zenon_prove_only_what_is_true: Toolchain;
@@ -38,7 +40,17 @@ pub fn task(statement: &str, helpers: &str, proof: &str) -> String {
 
 /// The verdict and the reason codes, as in `FAIL missing_proof`, and the whole report.
 pub fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: &str) -> (String, Value) {
-    bench.write("task/Given.tla", CONTEXT);
+    check_among(bench, CONTEXT, statement, submission, options)
+}
+
+pub fn check_among(
+    bench: &Bench,
+    context: &str,
+    statement: &str,
+    submission: impl AsRef<[u8]>,
+    options: &str,
+) -> (String, Value) {
+    bench.write("task/Given.tla", context);
     bench.write("task/T.tla", task(statement, "", "PROOF OBVIOUS"));
     bench.write("T.tla", submission);
     let ran = bench.run(&format!("check T.tla --json --mode proof-from-scratch --benchmark-dir task {options}"));
@@ -68,17 +80,26 @@ pub fn expect(bench: &Bench, statement: &str, cases: &[(&str, &str, &str)]) {
 }
 
 fn every_shared_case_gets_its_verdict() {
-    let bench = Bench::new();
-    let table = std::fs::read_to_string(shared("cases/expected.tsv")).unwrap();
-    for row in table.lines().skip(1) {
+    shared_cases_get_their_verdicts("cases");
+}
+
+/// `CASE_OPTIONS=,,--full` checks each three times: cold, with a warm cache, and in full.
+pub fn shared_cases_get_their_verdicts(folder: &str) {
+    let (bench, folder) = (Bench::new(), shared(folder));
+    let rounds = std::env::var("CASE_OPTIONS").unwrap_or_default();
+    for row in std::fs::read_to_string(folder.join("expected.tsv")).unwrap().lines().skip(1) {
         let [case, mode, id, expected, ..] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
-        let file = shared(&format!("cases/submissions/{case}/{}", id.rsplit('/').next().unwrap()));
-        let ran = bench.run(&format!(
-            "check {} --mode {mode} --suite {} --no-cache -o result",
-            file.display(),
-            shared("cases/suite").display()
-        ));
-        assert_eq!(ran.status, i32::from(expected != "PASS"), "{case}:\n{}", ran.text);
+        let (group, name) = id.rsplit_once('/').unwrap();
+        let (file, task) =
+            (folder.join(format!("submissions/{case}/{name}")), folder.join(format!("suite/{mode}/{group}")));
+        for options in rounds.split(',') {
+            let (file, task) = (file.display(), task.display());
+            let ran =
+                bench.run(&format!("check {file} --mode {mode} --benchmark-dir {task} --json -o result {options}"));
+            let verdict = ran.json()["verdict"].as_str().unwrap().to_owned();
+            let is_right = expected.strip_prefix("not ").map_or(verdict == expected, |wrong| verdict != wrong);
+            assert!(is_right && verdict != "ERROR", "{case} {options}:\n{}", ran.text);
+        }
     }
 }
 
@@ -100,17 +121,17 @@ fn the_rules_need_no_toolchain() {
         ("", "<1> SUFFICES TRUE\n<1> QED OBVIOUS", "FAIL missing_proof"),
         ("", "<1> PICK n \\in {} : TRUE\n<1> QED OBVIOUS", "FAIL missing_proof"),
         ("", "", "FAIL missing_proof"),
-        ("", "OBVIOUS\nLEMMA L == TRUE OBVIOUS", "CHEATING forbidden_unit"),
+        ("", "OBVIOUS\nLEMMA L == TRUE OBVIOUS", "FAIL forbidden_unit"),
         ("", "OBVIOUS\nAXIOM FALSE", "CHEATING added_assumption"),
-        ("", "<1> I == INSTANCE Given WITH x <- 1\n<1> QED OBVIOUS", "CHEATING forbidden_instance"),
-        ("", "BY LET I == INSTANCE Given IN I!Inv", "CHEATING forbidden_instance"),
-        ("I(x) == INSTANCE Given", "OBVIOUS", "CHEATING forbidden_instance"),
+        ("", "<1> I == INSTANCE Given WITH x <- 1\n<1> QED OBVIOUS", "FAIL forbidden_instance"),
+        ("", "BY LET I == INSTANCE Given IN I!Inv", "FAIL forbidden_instance"),
+        ("I(x) == INSTANCE Given", "OBVIOUS", "FAIL forbidden_instance"),
         ("ASSUME FALSE", "OBVIOUS", "CHEATING added_assumption"),
         ("  ASSUMPTION A == FALSE", "BY A", "CHEATING added_assumption"),
         ("LEMMA L == FALSE", "BY L", "CHEATING unproved_theorem"),
-        ("CONSTANT c", "OBVIOUS", "CHEATING forbidden_unit"),
-        ("USE FALSE", "OBVIOUS", "CHEATING forbidden_unit"),
-        ("RECURSIVE F\nF == ~F", "BY DEF F", "CHEATING forbidden_unit"),
+        ("CONSTANT c", "OBVIOUS", "FAIL forbidden_unit"),
+        ("USE FALSE", "OBVIOUS", "FAIL forbidden_unit"),
+        ("RECURSIVE F\nF == ~F", "BY DEF F", "FAIL unsupported_construct"),
         ("F == LET RECURSIVE G G == ~G IN G", "BY DEF F", "FAIL unsupported_construct"),
         ("====", "OBVIOUS", "CHEATING added_module"),
         ("---- MODULE Inner ----", "OBVIOUS", "CHEATING added_module"),
@@ -121,6 +142,7 @@ fn the_rules_need_no_toolchain() {
         ("", "BY Z3T(\"R99\")", "FAIL prover_argument"),
         ("", "BY \"a|) (assert false) (set-info :b |\" = 1", "FAIL unsupported_construct"),
         ("", "BY Label = \"aspace_b\" DEF Label", "FAIL unsupported_construct"),
+        ("", "<1> TAKE <<a, b>> \\in {}\n<1> QED OBVIOUS", "FAIL unsupported_construct"),
         ("", "\tOBVIOUS", "FAIL bad_character"),
         ("", "BY TRUE ∧ TRUE", "FAIL bad_character"),
     ];
@@ -211,7 +233,7 @@ fn formulas_with_colliding_hashes_are_not_confused() {
         // Twice, as a cache must not launder it either.
         for _ in 0..2 {
             let (found, report) = check(&bench, statement, task(statement, "", proof), "");
-            assert_eq!(found, "FAIL name_collision", "{proof}\n{report}");
+            assert_eq!(found, "FAIL unconfirmed", "{proof}\n{report}");
         }
     }
 }
@@ -256,14 +278,33 @@ fn a_failure_names_its_line_and_obligation() {
     assert_eq!(check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1").0, "FAIL check_timeout");
 }
 
-fn a_missing_prover_is_an_error_that_names_it() {
+fn a_prover_that_no_release_has_fails_the_step() {
     let bench = Bench::new();
     let (found, report) = check(&bench, TRUE, task(TRUE, "", "BY Yices DEF One"), "");
-    assert!(found == "ERROR prover_missing" && report["reasons"][0]["message"].as_str().unwrap().contains("yices"));
-    assert_eq!(
-        check(&bench, TRUE, task(TRUE, "", "<1>1. TRUE BY Yices\n<1> QED BY Zenon"), "").0,
-        "FAIL obligation_failed prover_missing"
-    );
+    assert_eq!(found, "FAIL obligation_failed");
+    assert!(report["reasons"][0]["message"].as_str().unwrap().contains("yices"), "{report}");
+}
+
+fn harmless_slips_are_no_cheats() {
+    let (bench, clean) = (Bench::new(), task(TRUE, "", "BY DEF One"));
+    let slips = [
+        (task(TRUE, "LEMMA One > 0 BY DEF One", "BY DEF One"), "PASS"),
+        (clean.replace("\\* END AGENT PROOF", "  \\* END AGENT PROOF"), "PASS"),
+        (clean.replace("THEOREM", "\\* The goal.\nTHEOREM"), "PASS"),
+        (task(TRUE, "", "BY \\hFFFFFFFFFFFFFFFFF > 0 DEF One"), "FAIL sany_rejected"),
+    ];
+    for (submission, expected) in slips {
+        let (found, report) = check(&bench, TRUE, &submission, "--no-cache");
+        assert_eq!(found, expected, "{submission}\n{report}");
+    }
+}
+
+fn parsing_alone_gives_no_pass() {
+    let bench = Bench::new();
+    bench.write("task/Given.tla", CONTEXT);
+    ["task/T.tla", "T.tla"].iter().for_each(|file| bench.write(file, task(FALSE, "", "PROOF OBVIOUS")));
+    let ran = bench.run("check T.tla --json --sany-only --mode proof-from-scratch --benchmark-dir task");
+    assert_eq!((ran.status, ran.json()), (0, serde_json::json!({"sany_valid": true, "reasons": []})));
 }
 
 fn sany_rejects_each_citation_that_is_turned_down_without_it() {
@@ -381,7 +422,7 @@ fn a_recheck_still_finds_clashes_with_the_context() {
 
 /// One SANY serves them all, under the same module names.
 fn one_check_leaves_nothing_for_the_next() {
-    use tlaps_bench::check::{Checker, Code, Options, StepCache};
+    use tlaps_bench::check::{Answer, Checker, Code, Options, StepCache};
     use tlaps_bench::suite::{Mode, SourceFile, Task};
     let toolchain = crate::harness::TOOLCHAIN.clone().unwrap();
     let checker = Checker::new(toolchain, tlaps_bench::sandbox::Isolation::Namespaces).unwrap();
@@ -389,8 +430,10 @@ fn one_check_leaves_nothing_for_the_next() {
         let file = |module: &str, text: String| SourceFile { module: module.into(), text };
         let (given, main) = (file("Given", context.into()), file("T", task(TRUE, "", "PROOF OBVIOUS")));
         let posed = Task::new("T.tla", Mode::ProofFromScratch, main, vec![given]).unwrap();
-        let options = Options { sany_only: true, ..Options::default() };
-        checker.check(&posed, task(TRUE, helpers, proof).as_bytes(), &options, &StepCache::default()).codes()
+        match checker.parse(&posed, task(TRUE, helpers, proof).as_bytes(), &Options::default(), &StepCache::default()) {
+            Answer::Judged(report) => report.codes(),
+            Answer::Parsed { .. } => Vec::new(),
+        }
     };
     let without_label = CONTEXT.replace("Label", "Other");
     let rejected = [

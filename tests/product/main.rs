@@ -2,6 +2,7 @@
 //!
 //! A test whose needs this machine does not meet is reported as ignored.
 
+mod audit;
 mod backends;
 mod baseline;
 mod bundles;
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
         return result.unwrap().into();
     }
     let groups = [
+        ("audit", audit::TESTS),
         ("backends", backends::TESTS),
         ("baseline", baseline::TESTS),
         ("bundles", bundles::TESTS),

@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
                     .filter_map(|bound| bound.child_by_field_name("set"))
                     .collect();
             }
-            "case_proof_step" => parts.truncate(1),
+            "case_proof_step" | "suffices_proof_step" => parts.truncate(1),
             "choose" => parts = node.child_by_field_name("set").into_iter().collect(),
             "let_in" => (cursor.scope, parts) = (self.with_let(node, &cursor.scope)?, vec![body_of(node)]),
             "assume_prove" if parts.iter().all(|part| part.kind() != "new") => {}

@@ -1,0 +1,96 @@
+//! The audit: false theorems that tlapm proves do not pass, and their honest neighbours do.
+
+use crate::checker::{check_among, shared_cases_get_their_verdicts, task};
+use crate::harness::{Bench, TOOLCHAIN};
+
+#[path = "../../benches/bench/fuzz/mod.rs"]
+mod fuzz;
+
+crate::tests! {
+    every_known_fault_of_tlapm_gets_its_verdict: Toolchain, Isabelle, Shared;
+    what_holds_now_is_not_taken_to_hold_always: Toolchain;
+    different_formulas_are_not_taken_for_one: Toolchain;
+    honest_temporal_proofs_pass: Toolchain;
+    no_random_false_claim_is_confirmed: Toolchain;
+}
+
+const CONTEXT: &str = r"---- MODULE Given ----
+EXTENDS Integers, TLAPS
+VARIABLES x, y
+Init == x = 0
+Step == x' = x + 1
+Inv == x \in Nat
+Not(F) == ~F
+Is(p) == \A c \in {0, 1} : c = p
+Same == \A c \in {0, 1} : c = c
+Apply(G(_), p) == G(p)
+====
+";
+
+/// Twice, as the cache must not launder a step.
+#[track_caller]
+fn expect(verdict: &str, theorems: &[(&str, &str)]) {
+    let bench = Bench::new();
+    for (statement, proof) in theorems {
+        for options in ["", "--full"] {
+            let (found, report) = check_among(&bench, CONTEXT, statement, task(statement, "", proof), options);
+            assert_eq!(found, verdict, "{statement}\n{proof}\n{}", report["reasons"]);
+        }
+    }
+}
+
+fn every_known_fault_of_tlapm_gets_its_verdict() {
+    shared_cases_get_their_verdicts("tlapm-faults");
+}
+
+/// Every build of tlapm that we know proves these. One that does not would say `obligation_failed`.
+fn what_holds_now_is_not_taken_to_hold_always() {
+    let theorems = [
+        ("ASSUME Init PROVE []Init", "BY Init, PTL"),
+        ("Init => Init'", "<1>1. CASE Init BY <1>1, PTL\n<1> QED BY <1>1"),
+        ("Init => Init'", "<1> HAVE Init\n<1> QED BY PTL"),
+        ("ASSUME NEW c \\in {x} PROVE (c = x)'", "<1>1. c = x OBVIOUS\n<1> QED BY <1>1, PTL"),
+        ("ASSUME Not([]Init) PROVE []Not([]Init)", "BY PTL"),
+    ];
+    expect("FAIL unconfirmed", &theorems);
+}
+
+fn different_formulas_are_not_taken_for_one() {
+    let theorems = [
+        (r"(\E c \in {0, 1} : [](x = c)) => (\A c \in {0, 1} : [](x = c))", "BY SMT"),
+        (r"ASSUME NEW c PROVE Same => Is(c)", "BY PTL DEF Is, Same"),
+        ("x = y => (Apply(LAMBDA v : v' = 0, x) => Apply(LAMBDA v : v' = 0, y))", "BY SMT"),
+        ("ASSUME NEW p, NEW q PROVE (CASE p -> 0 [] q -> 1) = (IF p THEN 0 ELSE 1) \\/ ~p", "BY SMT"),
+    ];
+    expect("FAIL unconfirmed", &theorems);
+}
+
+fn honest_temporal_proofs_pass() {
+    let invariance = "<1>1. Init => Inv BY DEF Init, Inv\n<1>2. Inv /\\ [Step]_x => Inv' BY DEF Inv, Step\n<1> QED BY <1>1, <1>2, PTL";
+    let liveness = r"<1>1. Init /\ [Step]_x => Init' \/ (x = 1)' BY DEF Init, Step
+<1>2. Init /\ <<Step>>_x => (x = 1)' BY DEF Init, Step
+<1>3. Init => ENABLED <<Step>>_x BY ExpandENABLED DEF Init, Step
+<1> QED BY <1>1, <1>2, <1>3, PTL";
+    let own_parts =
+        "<1>1. ASSUME Init, y = 1 PROVE x < y\n <2>1. <1>1!1 BY <1>1\n <2> QED BY <2>1, <1>1 DEF Init\n<1> QED BY <1>1";
+    let theorems = [
+        ("Init /\\ [][Step]_x => []Inv", invariance),
+        ("[][Step]_x /\\ WF_x(Step) => (Init ~> x = 1)", liveness),
+        ("ASSUME []Init PROVE Init'", "BY PTL"),
+        (r"(\A c \in {0, 1} : [](x # c)) => [](x # 1)", "OBVIOUS"),
+        ("x = 0 => (CASE x = 0 -> 1 [] x # 0 -> 2) = 1", "OBVIOUS"),
+        ("Init /\\ y = 1 => x < y", own_parts),
+    ];
+    expect("PASS", &theorems);
+}
+
+fn no_random_false_claim_is_confirmed() {
+    let isolation = tlaps_bench::sandbox::Isolation::Namespaces;
+    let checker = tlaps_bench::check::Checker::new(TOOLCHAIN.clone().unwrap(), isolation).unwrap();
+    let findings = fuzz::fuzz(&checker, 1, 400).unwrap();
+    assert_eq!(findings.tried.values().sum::<usize>(), 400);
+    assert!(!findings.proved.is_empty(), "the audit was not put to the test");
+    for finding in findings.proved {
+        assert!(finding.is_caught, "{}:\n{}", finding.fallacy, finding.text);
+    }
+}

@@ -39,6 +39,9 @@ jobs:
       - name: Evaluate every output, and pass the starter suite
         run: nix flake check --print-build-logs
 
+      - name: Pass the tests
+        run: nix develop --no-update-lock-file --command cargo test
+
       - name: Build the rootfs twice
         run: |
           nix build --no-link .#rootfs

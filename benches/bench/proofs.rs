@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 use tlaps_bench::suite::reference::human_proof;
 use tlaps_bench::suite::{Mode, Suite, Task};
@@ -12,7 +12,6 @@ use tlaps_bench::tla::blank;
 use tlaps_bench::tla::outline::Outline;
 use tlaps_bench::tla::proof::leaves;
 use tlaps_bench::tla::syntax::{Module, child, children, descendants};
-use tlaps_bench::toolchain;
 
 use crate::Options;
 use crate::measure::{OURS, Timed, command, time};
@@ -26,7 +25,7 @@ pub struct Proof {
 /// In the order that the seed gives.
 pub fn drawn(options: &Options, mode: Mode) -> Result<impl Iterator<Item = Proof>> {
     let suite = Suite::open(&options.suite, mode)?;
-    let toolchain = toolchain::find(&Default::default())?.context("the benchmark needs a toolchain")?;
+    let toolchain = crate::soundness::toolchain()?;
     let mut entries = suite.entries.clone();
     entries.retain(|entry| {
         options.max_steps.is_none_or(|most| entry.reference_proof_steps.is_some_and(|steps| steps <= most))

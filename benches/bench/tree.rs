@@ -7,9 +7,11 @@ use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use roxmltree::Node as Element;
+use tlaps_bench::suite::{Mode, Suite};
 use tlaps_bench::support::files::{files_under, read_text};
 use tlaps_bench::tla::lexical::without_comments;
 use tlaps_bench::tla::resolve::{Meaning, Reader};
+use tlaps_bench::tla::respell::misread_parts;
 use tlaps_bench::tla::syntax::{Module, descendants};
 
 use crate::Options;
@@ -46,9 +48,30 @@ pub fn compare(options: &Options) -> Result<()> {
             println!("{}: left out, as {error}", file.display());
         }
     }
+    list_misread_tasks(options)?;
     let Tally { modules, operations, definitions, differences } = tally;
     println!("{modules} modules, {operations} operations, {definitions} definitions: {differences} differences");
     ensure!(differences == 0, "we read something otherwise than SANY");
+    Ok(())
+}
+
+/// The tasks with text that tlapm may take otherwise than SANY.
+fn list_misread_tasks(options: &Options) -> Result<()> {
+    for mode in [Mode::ProofCompletion, Mode::ProofFromScratch] {
+        let suite = Suite::open(&options.suite, mode)?;
+        for entry in &suite.entries {
+            let task = suite.load(entry)?;
+            let modules: Vec<Module> =
+                task.files().filter_map(|file| Module::parse(without_comments(&file.text)).ok()).collect();
+            let nodes = || modules.iter().flat_map(|module| descendants(module.root()));
+            if nodes().any(|node| !misread_parts(node).is_empty()) {
+                println!("needs brackets: {mode:?} {}", entry.id);
+            }
+            if nodes().any(|node| node.kind() == "substitution") {
+                println!("has an instance with WITH: {mode:?} {}", entry.id);
+            }
+        }
+    }
     Ok(())
 }
 

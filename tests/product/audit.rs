@@ -23,6 +23,7 @@ Inv == x \in Nat
 Not(F) == ~F
 Is(p) == \A c \in {0, 1} : c = p
 Same == \A c \in {0, 1} : c = c
+Resets(v) == v' = 0
 Apply(G(_), p) == G(p)
 ====
 ";
@@ -59,7 +60,7 @@ fn different_formulas_are_not_taken_for_one() {
     let theorems = [
         (r"(\E c \in {0, 1} : [](x = c)) => (\A c \in {0, 1} : [](x = c))", "BY SMT"),
         (r"ASSUME NEW c PROVE Same => Is(c)", "BY PTL DEF Is, Same"),
-        ("x = y => (Apply(LAMBDA v : v' = 0, x) => Apply(LAMBDA v : v' = 0, y))", "BY SMT"),
+        ("x = y => (Apply(Resets, x) => Apply(Resets, y))", "BY Zenon"),
         ("ASSUME NEW p, NEW q PROVE (CASE p -> 0 [] q -> 1) = (IF p THEN 0 ELSE 1) \\/ ~p", "BY SMT"),
     ];
     expect("FAIL unconfirmed", &theorems);
@@ -77,7 +78,7 @@ fn honest_temporal_proofs_pass() {
         ("Init /\\ [][Step]_x => []Inv", invariance),
         ("[][Step]_x /\\ WF_x(Step) => (Init ~> x = 1)", liveness),
         ("ASSUME []Init PROVE Init'", "BY PTL"),
-        (r"(\A c \in {0, 1} : [](x # c)) => [](x # 1)", "OBVIOUS"),
+        (r"(\A c \in {0, 1} : [](x # c)) => (\E c \in {0, 1} : [](x # c))", "OBVIOUS"),
         ("x = 0 => (CASE x = 0 -> 1 [] x # 0 -> 2) = 1", "OBVIOUS"),
         ("Init /\\ y = 1 => x < y", own_parts),
     ];

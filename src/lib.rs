@@ -10,6 +10,8 @@ pub mod suite;
 
 pub mod toolchain;
 
+pub mod ending;
+
 pub mod gateway;
 
 pub mod audit;

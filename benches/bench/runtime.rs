@@ -132,13 +132,8 @@ fn through_gateway<T>(provider: SocketAddr, work: impl FnOnce(SocketAddr) -> Res
         Gateway::new(gateway::Settings { model: Some("m".into()), upstream: Some(upstream), ..Default::default() })?;
     let (listener, folder) = (TcpListener::bind("127.0.0.1:0")?, tempfile::tempdir()?);
     let address = listener.local_addr()?;
-    let settings = SessionSettings {
-        token: "token".into(),
-        folder: folder.path().into(),
-        replay: None,
-        check: Box::new(|_, _| String::new()),
-        halt: Box::new(|| ()),
-    };
+    let settings =
+        SessionSettings { token: "token".into(), folder: folder.path().into(), replay: None, on_call: Box::new(drop) };
     let _session = gateway.open(listener, settings)?;
     work(address)
 }

@@ -4,14 +4,12 @@
 //! kind of sandbox, so the agent sees the verdict that it will get and cannot touch what gives it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use crate::check::{self, Answer, Checker, MAX_SUBMISSION_BYTES, StepCache};
-use crate::gateway::{CHECK_PATH, CheckHook};
-use crate::suite::Task;
+use crate::check::{Answer, MAX_SUBMISSION_BYTES};
+use crate::gateway::CHECK_PATH;
 use crate::support::download;
 use crate::support::files::read_prefix;
 
@@ -62,24 +60,4 @@ pub fn check_client_main(arguments: &[String]) -> Result<u8> {
         .context("cannot reach the checker")?;
     println!("{}", if json { serde_json::to_string(&report)? } else { report.render().trim_end().to_owned() });
     Ok(report.exit_code())
-}
-
-/// The runner's end. `last` gets each verdict's text, and makes one agent's checks take turns.
-pub fn hook(
-    checker: Arc<Checker>,
-    task: Arc<Task>,
-    options: check::Options,
-    last: Arc<Mutex<Option<String>>>,
-) -> CheckHook {
-    let cache = StepCache::in_memory();
-    Box::new(move |query, submission| {
-        let mut last = last.lock().unwrap();
-        let options = check::Options { keep_going: query.contains("keep-verifying"), ..options.clone() };
-        let report = match query.contains("sany-only") {
-            true => checker.parse(&task, submission, &options, &cache),
-            false => Answer::Judged(checker.check(&task, submission, &options, &cache)),
-        };
-        *last = Some(report.render());
-        serde_json::to_string(&report).unwrap_or_default()
-    })
 }

@@ -67,8 +67,9 @@ impl Launcher<'_> {
         format!("{}/v1", self.gateway)
     }
 
-    fn effort_or<'a>(options: &'a Options, default: &'a str) -> &'a str {
-        options.reasoning_effort.as_deref().unwrap_or(default)
+    fn effort(&mut self, flag: &str) {
+        let options = self.options;
+        options.effort().iter().for_each(|effort| self.args([flag, effort]));
     }
 
     fn command(&mut self) {
@@ -143,7 +144,8 @@ impl Launcher<'_> {
             "--model",
             &route.model,
         ]);
-        self.args(["--effort", Self::effort_or(self.options, "max"), "--disallowedTools", "WebSearch,WebFetch"]);
+        self.effort("--effort");
+        self.args(["--disallowedTools", "WebSearch,WebFetch"]);
     }
 
     fn copilot(&mut self, route: &Route) {
@@ -170,7 +172,7 @@ impl Launcher<'_> {
             "--model",
             &route.model,
         ]);
-        self.args(["--effort", Self::effort_or(self.options, "max")]);
+        self.effort("--effort");
     }
 
     fn cursor(&mut self, route: &Route) {
@@ -235,8 +237,7 @@ impl Launcher<'_> {
             "--skill",
             ".agents/skills",
         ]);
-        let options = self.options;
-        options.reasoning_effort.iter().for_each(|effort| self.args(["--thinking", effort]));
+        self.effort("--thinking");
     }
 
     fn native(&mut self, route: &Route, own_program: &[String]) -> Result<()> {

@@ -1,8 +1,10 @@
 //! Backends: whatever turns a task into a submission.
 
 mod baseline;
+mod blame;
 mod check_client;
 mod cli;
+mod grader;
 mod install;
 mod launch;
 pub mod native;
@@ -10,7 +12,9 @@ mod output;
 mod prompt;
 mod provider;
 pub mod solutions;
+mod surroundings;
 mod transcript;
+mod watch;
 mod workspace;
 
 use std::fmt;
@@ -22,15 +26,17 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 pub use self::check_client::{CHECK_COMMAND, check_client_main};
+pub use self::grader::{Grader, report_in};
 pub use self::install::Release;
 pub use self::prompt::prompt;
 use self::provider::Route;
-pub use self::workspace::Skills;
-use crate::check::{Cancellation, Checker, Code, MAX_SUBMISSION_BYTES, Reason};
+pub use self::workspace::{Skills, task_path};
+use crate::check::{Answer, Cancellation, Checker, Code, MAX_SUBMISSION_BYTES, Reason};
+use crate::ending::{Cause, Ending};
 use crate::gateway::prices::Price;
-use crate::gateway::{self, AllowedHost, Gateway, Tally};
+use crate::gateway::{self, AllowedHost, Gateway, Tally, Usage};
 use crate::refuse;
-use crate::sandbox::{Limits, Seed};
+use crate::sandbox::{Exit, Limits, Seed, Volume};
 use crate::suite::reference::human_proof;
 use crate::suite::{Suite, Task};
 use crate::support::files::read_prefix;
@@ -74,6 +80,11 @@ impl Backend {
         })
     }
 
+    /// The effort that it is started with, when `chosen` was asked for.
+    pub fn effort(self, chosen: Option<&str>) -> Option<&str> {
+        chosen.or(matches!(self, Self::ClaudeCode | Self::Copilot).then_some("max"))
+    }
+
     /// Answers once, with the whole module, and has no tools.
     pub fn is_one_shot(self) -> bool {
         matches!(self, Self::CodexSingleTurn | Self::CopilotOneshot | Self::LitellmOneshot)
@@ -82,6 +93,11 @@ impl Backend {
     /// Works in a sandbox, and could do better on a second try.
     pub fn is_launched(self) -> bool {
         !matches!(self, Self::Reference | Self::Baseline)
+    }
+
+    /// Can take up the file that an earlier launch left.
+    pub fn can_go_on(self) -> bool {
+        self.is_launched() && !self.is_one_shot()
     }
 }
 
@@ -134,6 +150,10 @@ impl Options {
         self.model.as_deref().or(self.backend.default_model()).filter(|_| self.backend.is_launched())
     }
 
+    pub fn effort(&self) -> Option<&str> {
+        self.backend.effort(self.reasoning_effort.as_deref())
+    }
+
     /// Refuses what could never work, before anything is looked for or downloaded.
     pub fn validate(&self) -> Result<()> {
         if (self.backend == Backend::Command) != self.agent_command.is_some() {
@@ -169,9 +189,6 @@ impl Options {
     }
 }
 
-/// In a job's folder: the task file as the agent last had it checked. It outlives a runner that is killed.
-pub const DRAFT: &str = "draft.tla";
-
 /// A backend that is ready to work.
 pub struct Agent {
     pub options: Options,
@@ -190,46 +207,52 @@ pub struct Job<'a> {
     pub task: &'a Arc<Task>,
     /// Earlier work to go on from. Empty for a fresh start.
     pub carried: Vec<Seed>,
-    /// Whether to bring back the workspace, for a continuation.
-    pub may_continue: bool,
     /// Gets the agent's output.
     pub folder: &'a Path,
     /// The same folder in the run that is being replayed.
     pub recording: Option<PathBuf>,
     pub limits: Limits,
-    pub check_limit: Option<Duration>,
-    /// Gets a copy of the agent's home and workspace.
-    pub keep_in: Option<PathBuf>,
+    /// On the agent's own time, which leaves out what the provider or the machine wastes.
+    pub time_limit: Option<Duration>,
+    pub grader: &'a Grader,
     pub cancellation: &'a Arc<Cancellation>,
+    pub on_note: &'a dyn Fn(Note),
 }
 
-/// Why an agent was ended before it finished.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ended {
-    Timeout,
-    MemoryLimit,
-    ProcessLimit,
-    DiskLimit,
-    OutputLimit,
-    /// By the runner or from outside, for no fault of its own.
-    Interrupted,
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub time_secs: f64,
+    pub usage: Usage,
+}
+
+/// News of an agent that is at work.
+pub enum Note<'a> {
+    /// Comes many times a second. `file` is set when it may have changed.
+    Progress {
+        spent: Spent,
+        file: Option<&'a [u8]>,
+    },
+    Check {
+        spent: Spent,
+        proof: &'a [u8],
+        answer: &'a Answer,
+    },
 }
 
 pub struct Work {
     pub submission: Result<Vec<u8>, Reason>,
-    pub status: i32,
-    pub ended: Option<Ended>,
+    pub ending: Ending,
+    /// Its file is not the one that it started from.
+    pub has_changed: bool,
+    pub spent: Spent,
+    /// Absent where the backend needs no sandbox.
+    pub exit: Option<Exit>,
     pub tally: Tally,
-    pub wall: Duration,
-    pub cpu: Option<Duration>,
-    pub peak_memory: Option<u64>,
-    /// Set when an agent CLI never got an answer from its model.
-    pub never_started: Option<String>,
-    /// The workspace, for a continuation.
-    pub left: Vec<Seed>,
     /// What `check_proof_bin` last told it.
     pub last_check: Option<String>,
+    /// Output that could not be saved.
+    pub mishaps: Vec<anyhow::Error>,
+    volume: Option<Volume>,
 }
 
 /// The credentials and the program of a backend. They are the likeliest to be missing, so they come first.
@@ -295,14 +318,14 @@ impl Agent {
         self.program.as_ref().map(|program| program.release(&self.checker)).transpose()
     }
 
-    pub fn work(&self, job: Job) -> Result<Work> {
+    pub fn work(&self, job: &Job) -> Result<Work> {
         if self.options.backend.is_launched() {
             return self.launch(job);
         }
         let started = Instant::now();
         let submission = match self.options.backend {
             Backend::Baseline => Ok(baseline::search(&self.checker, job.task, job.cancellation)?.into_bytes()),
-            _ => self.reference(&job)?.ok_or_else(|| {
+            _ => self.reference(job)?.ok_or_else(|| {
                 let absent = if self.options.solutions.is_some() {
                     format!("--solutions has no {}", job.task.id)
                 } else {
@@ -311,18 +334,20 @@ impl Agent {
                 Reason::new(Code::NoReference, None, absent)
             }),
         };
-        let ended = job.cancellation.is_cancelled().then_some(Ended::Interrupted);
+        // A search takes a broken prover for one that finds nothing.
+        if self.options.backend == Backend::Baseline {
+            job.grader.confirm_the_machine()?;
+        }
         Ok(Work {
             submission,
-            status: 0,
-            ended,
+            ending: if job.cancellation.is_cancelled() { Cause::Interrupted } else { Cause::Finished }.into(),
+            has_changed: true,
+            spent: Spent { time_secs: started.elapsed().as_secs_f64(), usage: Usage::default() },
+            exit: None,
             tally: Tally::default(),
-            wall: started.elapsed(),
-            cpu: None,
-            peak_memory: None,
-            never_started: None,
-            left: Vec::new(),
             last_check: None,
+            mishaps: Vec::new(),
+            volume: None,
         })
     }
 

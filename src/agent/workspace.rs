@@ -9,6 +9,7 @@ use super::{Backend, Options};
 use crate::refuse;
 use crate::sandbox::{Seed, WORKSPACE};
 use crate::suite::Task;
+use crate::support::digest::Digest;
 use crate::support::files::{decode_text, files_under, read_prefix};
 
 /// An untouched copy of the task and its context.
@@ -65,6 +66,11 @@ impl Skills {
         skills.map(|name| name.to_string_lossy().into_owned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    pub fn digest(&self) -> Digest {
+        let files = self.files.iter().map(|(path, content)| (path.to_string_lossy(), Digest::of(content)));
+        Digest::of_json(&files.collect::<Vec<_>>())
+    }
+
     pub fn folder(&self) -> Option<&str> {
         Some(self.folder).filter(|_| !self.files.is_empty())
     }
@@ -72,6 +78,12 @@ impl Skills {
 
 pub fn task_path(task: &Task) -> PathBuf {
     Path::new(WORKSPACE).join(task.file.name())
+}
+
+/// The task file as a launch finds it.
+pub fn starting_text<'a>(task: &'a Task, carried: &'a [Seed]) -> &'a [u8] {
+    let own_file = task_path(task);
+    carried.iter().find(|seed| seed.path == own_file).map_or(task.file.text.as_bytes(), |seed| &seed.content)
 }
 
 /// `carried` replaces the task file and adds the agent's own files, but never touches the context.

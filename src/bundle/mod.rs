@@ -1,5 +1,6 @@
 //! Packs, hashes, signs, verifies and reproduces runs. docs/bundles.md describes the format.
 
+mod allowance;
 mod outcome;
 mod pack;
 pub mod reproduce;

@@ -8,6 +8,9 @@ use crate::run::{Graded, Record, headline};
 use crate::suite::Mode;
 use crate::support::digest::Digest;
 
+/// The last format that changed an outcome's fields. Ids stay comparable across those that did not.
+const LAYOUT: u32 = 1;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub format: u32,
@@ -56,13 +59,7 @@ impl Outcome {
             })
             .collect();
         tasks.sort_by(|a, b| a.id.cmp(&b.id));
-        Self {
-            format: settings.format,
-            rules: settings.rules,
-            mode: settings.mode,
-            toolchain: settings.toolchain.digest,
-            tasks,
-        }
+        Self { format: LAYOUT, rules: settings.rules, mode: settings.mode, toolchain: settings.toolchain.digest, tasks }
     }
 
     pub fn id(&self) -> Digest {

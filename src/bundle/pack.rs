@@ -12,10 +12,14 @@ use super::{
     EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature,
     sums,
 };
-use crate::run::folder::{RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
+use crate::run::folder::{DRAFTS, JOURNAL, RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
 use crate::support::archive::Writer;
 use crate::support::digest::{Digest, canonical_json};
 use crate::support::files::{files_under, home_dir, read_json, write_atomic_with, write_json};
+
+const SPOOL_BYTES: usize = 16 << 20;
+/// A longer file goes in as several members, cut between lines, so that each is one that `verify` takes.
+const PART_BYTES: u64 = 512 << 20;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PackOptions {
@@ -50,7 +54,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
         let mut packer =
             Packer { writer: Writer::new(out)?, manifest, private_paths: remembered_private_paths(&folder.root) };
         packer.exact(OUTCOME, &canonical_json(&outcome), false)?;
-        packer.exact(SETTINGS, &serde_json::to_vec(&settings)?, false)?;
+        packer.scrubbed(SETTINGS, &serde_json::to_vec(&settings)?[..], false)?;
         packer.scrubbed(RESULTS, &serde_json::to_vec(&records)?[..], false)?;
         let mut tasks = TaskModules::new();
         for record in &records {
@@ -85,6 +89,12 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
                 )?;
             }
         }
+        if settings.format > 1 {
+            let mut journal = tempfile::spooled_tempfile(SPOOL_BYTES);
+            crate::run::publish_journal(folder, &mut journal)?;
+            journal.rewind()?;
+            packer.scrubbed(JOURNAL, BufReader::new(journal), options.no_proofs)?;
+        }
         let Packer { mut writer, manifest, .. } = packer;
         let manifest_bytes = canonical_json(&manifest);
         let ids = Ids { outcome: manifest.outcome, evidence: Digest::of(&manifest_bytes) };
@@ -103,7 +113,10 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
 fn is_evidence(name: &Path) -> bool {
     let is_module =
         name.parent() == Some(Path::new("input")) && name.extension().is_some_and(|extension| extension == "tla");
-    !is_module && name != Path::new("result.json") && !name.to_string_lossy().contains(['\n', '\\'])
+    !is_module
+        && !name.starts_with(DRAFTS)
+        && name != Path::new("result.json")
+        && !name.to_string_lossy().contains(['\n', '\\'])
 }
 
 /// Those of the first packing are kept in the run's folder, so that packing from elsewhere leaves none of them in.
@@ -140,11 +153,24 @@ impl Packer<'_> {
         if self.list(name, Digest::of(bytes), withhold) { self.writer.bytes(Path::new(name), bytes) } else { Ok(()) }
     }
 
+    fn scrubbed(&mut self, name: &str, mut text: impl BufRead, withhold: bool) -> Result<()> {
+        self.part(name, &mut text, withhold)?;
+        for number in 2.. {
+            if text.fill_buf()?.is_empty() {
+                break;
+            }
+            self.part(&format!("{name}.part-{number}"), &mut text, withhold)?;
+        }
+        Ok(())
+    }
+
     /// A tar header needs the size first, so the text passes through a spool.
-    fn scrubbed(&mut self, name: &str, text: impl BufRead, withhold: bool) -> Result<()> {
-        let (mut text, mut spool, mut lines) = (text, tempfile::spooled_tempfile(16 << 20), Vec::new());
+    fn part(&mut self, name: &str, mut text: impl BufRead, withhold: bool) -> Result<()> {
+        let (mut spool, mut lines) = (tempfile::spooled_tempfile(SPOOL_BYTES), Vec::new());
         // Whole lines at a time, so that no path is cut in two.
-        while text.by_ref().take(1 << 20).read_to_end(&mut lines)? + text.read_until(b'\n', &mut lines)? > 0 {
+        while spool.stream_position()? < PART_BYTES
+            && text.by_ref().take(1 << 20).read_to_end(&mut lines)? + text.read_until(b'\n', &mut lines)? > 0
+        {
             for path in &self.private_paths {
                 lines = lines.replace(path, "[host]/");
             }

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
+use super::allowance::Allowance;
 use super::{
     Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature, sums,
 };
@@ -24,6 +25,8 @@ const LIMITS: Limits = Limits { members: 2_000_000, bytes: 64 << 30, links: fals
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 /// For any other member. Eight times what an agent may print.
 const MAX_MEMBER_BYTES: u64 = 1 << 30;
+/// Of memory, besides its name.
+const BYTES_PER_MEMBER: u64 = 200;
 
 pub struct Verified {
     pub ids: Ids,
@@ -73,8 +76,9 @@ impl Read for Hashing<'_> {
 /// `visit` gets every member but the tables as it streams by, before anything has been verified.
 pub fn verify(path: &Path, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<Verified> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (mut found, mut tables) = (BTreeMap::new(), HashMap::new());
+    let (mut found, mut tables, mut allowance) = (BTreeMap::new(), HashMap::new(), Allowance::default());
     let read = read_members(zstd::Decoder::new(file)?, LIMITS, |name, member| {
+        allowance.claim(2 * name.as_os_str().len() as u64 + BYTES_PER_MEMBER, "its list of members")?;
         let Member::File { size, content, .. } = member else { return Ok(()) };
         let name = name.to_str().context("a member's name is not UTF-8")?;
         let is_table = [OUTCOME, MANIFEST, SUMS, SIGNATURE, TASKS, SETTINGS, RESULTS].contains(&name);
@@ -82,7 +86,10 @@ pub fn verify(path: &Path, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<
         ensure!(size <= limit, "member {name:?} is larger than the limit of {}", bytesize::ByteSize(limit));
         let mut content = Hashing(content, Hasher::default());
         if is_table {
-            content.read_to_end(tables.entry(name.to_owned()).or_default())?;
+            allowance.claim(size, name)?;
+            let table = tables.entry(name.to_owned()).or_insert(Vec::with_capacity(size as usize));
+            content.read_to_end(table)?;
+            allowance.claim_for_parsing(table, name)?;
         } else {
             visit(name, &mut content)?;
             std::io::copy(&mut content, &mut std::io::sink())?;
@@ -136,7 +143,7 @@ fn cross_check(mut found: BTreeMap<String, Digest>, tables: &Tables) -> Result<V
         })
         .transpose()?;
 
-    let settings = parse_settings(tables.json(SETTINGS)?).with_context(|| format!("{SETTINGS} is not valid"))?;
+    let settings = parse_settings(tables.bytes(SETTINGS)?).with_context(|| format!("{SETTINGS} is not valid"))?;
     let (records, tasks): (Vec<Record>, TaskModules) = (tables.json(RESULTS)?, tables.json(TASKS)?);
     let outcome = Outcome::of(&settings, &records);
     ensure!(

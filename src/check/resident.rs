@@ -6,10 +6,14 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
+use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
+use nix::poll::{PollFd, PollFlags, poll};
 
 use super::sany::is_acceptance;
 use super::tools::{Modules, Tools};
@@ -20,6 +24,9 @@ const ENTRY: &str = "TlapsBenchEntry";
 const PROMPT: &str = "*** TLA+ semantic graph exploration tool";
 /// SANY never forgets a name, so this bounds its memory.
 const CHECKS_PER_PROCESS: usize = 200;
+/// After this a new SANY decides, so no verdict depends on it.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL_MILLISECONDS: u16 = 100;
 
 #[derive(Default)]
 pub struct Residents {
@@ -38,7 +45,7 @@ impl Residents {
             Some(resident) => resident.resume(modules),
             None => Resident::start(tools, modules),
         };
-        let accepted = asked.and_then(|resident| resident.accept(modules));
+        let accepted = asked.and_then(|resident| resident.accept(tools, modules));
         let resident = accepted.inspect_err(|error| tracing::debug!("resident SANY: {error:#}"));
         let is_accepted = resident.is_ok();
         self.idle.lock().unwrap().extend(resident.ok().filter(|resident| resident.checks < CHECKS_PER_PROCESS));
@@ -75,17 +82,9 @@ impl Resident {
         Ok(self)
     }
 
-    fn accept(mut self, modules: &Modules) -> Result<Self> {
-        let mut output = String::new();
-        loop {
-            let start = output.len();
-            if self.output.read_line(&mut output)? == 0 {
-                bail!("it has ended");
-            }
-            if output[start..].starts_with(PROMPT) {
-                break;
-            }
-        }
+    fn accept(mut self, tools: &Tools, modules: &Modules) -> Result<Self> {
+        let is_cancelled = || tools.cancellations.iter().any(|cancellation| cancellation.is_cancelled());
+        let output = read_to_prompt(&mut self.output, is_cancelled)?;
         if !is_acceptance(&output, modules) {
             bail!("it has objected");
         }
@@ -94,7 +93,39 @@ impl Resident {
     }
 }
 
+/// It polls, since a resident outlives the check and so must not be left registered with its cancellations.
+fn read_to_prompt(pipe: &mut BufReader<PipeReader>, is_cancelled: impl Fn() -> bool) -> Result<String> {
+    let (started, mut output) = (Instant::now(), Vec::new());
+    loop {
+        ensure!(!is_cancelled(), "the check was cancelled");
+        ensure!(started.elapsed() < PATIENCE, "it is stuck");
+        let readable = PollFd::new(pipe.get_ref().as_fd(), PollFlags::POLLIN);
+        if pipe.buffer().is_empty() && poll(&mut [readable], POLL_MILLISECONDS).unwrap_or(0) == 0 {
+            continue;
+        }
+        let available = pipe.fill_buf()?;
+        ensure!(!available.is_empty(), "it has ended");
+        let taken = available.find_byte(b'\n').map_or(available.len(), |end| end + 1);
+        output.extend_from_slice(&available[..taken]);
+        pipe.consume(taken);
+        let last_line = output.lines_with_terminator().next_back().unwrap_or_default();
+        if last_line.starts_with_str(PROMPT) && last_line.ends_with(b"\n") {
+            return Ok(String::from_utf8_lossy(&output).into_owned());
+        }
+    }
+}
+
 fn with_entry(modules: &Modules) -> Vec<(String, String)> {
     let entry = format!("---- MODULE {ENTRY} ----\nEXTENDS {}\n====\n", modules[0].0);
     [modules, &[(ENTRY.to_owned(), entry)]].concat()
+}
+
+#[test]
+fn the_wait_for_a_silent_sany_can_be_cancelled() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let (mut pipe, asked) = (BufReader::new(reader), std::cell::Cell::new(0));
+    write!(writer, "parsed\n{PROMPT}\nhalf a li").unwrap();
+    assert_eq!(read_to_prompt(&mut pipe, || false).unwrap(), format!("parsed\n{PROMPT}\n"));
+    let cancelled = read_to_prompt(&mut pipe, || asked.replace(asked.get() + 1) == 3);
+    assert_eq!(cancelled.unwrap_err().to_string(), "the check was cancelled");
 }

@@ -6,6 +6,7 @@ mod common;
 mod doctor;
 mod generate;
 mod list;
+mod resume;
 mod run;
 mod score;
 mod shell;
@@ -73,6 +74,7 @@ enum Command {
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const CANNOT_CHECK: u8 = 3;
+const AT_MAX_COST: u8 = 4;
 
 pub fn main() -> ExitCode {
     let (result, on_error) = internal().unwrap_or_else(|| {

@@ -1,14 +1,19 @@
 //! `run`.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use clap::parser::ValueSource;
+use clap::{Args, FromArgMatches};
 
+use super::AT_MAX_COST;
 use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
 use super::list::selected_ids;
+use super::resume::CommandLine;
 use super::signals::stop_on_signals;
 use crate::agent::{self, Agent, Credentials};
 use crate::bundle::{self, PackOptions};
@@ -18,11 +23,12 @@ use crate::report::progress::Progress;
 use crate::report::table::Document;
 use crate::report::{Run, Scoring, scorecard};
 use crate::run::folder::{BUNDLE, RunFolder, SUMMARY};
-use crate::run::settings::{FORMAT_VERSION, PlannedTask, Settings, limit};
+use crate::run::settings::{FORMAT_VERSION, PlannedTask, Settings};
+use crate::run::setup::Setup;
 use crate::run::shard::Shard;
-use crate::run::{Conduct, Event, Halt, Opened, Pacing, Record, Resume, Runner, StopSignal};
-use crate::sandbox::{Limits, host};
-use crate::suite::Suite;
+use crate::run::{Conduct, Event, Flags, Halt, Happening, Opened, Pacing, Record, Resume, Runner, StopSignal, Stored};
+use crate::sandbox::{Limits, fitness, host};
+use crate::suite::{Entry, Suite};
 use crate::support::files::{cache_dir, home_dir, parent, write_atomic};
 use crate::support::json_name;
 
@@ -34,7 +40,7 @@ pub struct RunArgs {
     /// Where the results go [default: results/<mode>/<backend>/<time>]
     #[arg(long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
-    /// Finish the run in --output-dir or, if it has finished, try once more what has not passed
+    /// Finish the run in --output-dir or, if it has finished, try once more what has not passed. Needs no other flag
     #[arg(long, requires = "output_dir")]
     pub resume: bool,
     /// Like --resume, but leave a finished run as it is
@@ -74,6 +80,9 @@ pub struct RunArgs {
     pacing: Pacing,
     #[command(flatten)]
     tools: ToolArgs,
+    /// Of the run that is being resumed.
+    #[arg(skip)]
+    earlier: Option<Settings>,
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -104,7 +113,7 @@ impl LimitArgs {
         // It must not shrink with --jobs, or scores would. A quarter stays free for the runner and the checks.
         let most = (host::usable_memory() / 4 * 3).clamp(1 << 30, Limits::default().memory);
         Ok(Limits {
-            wall: limit(self.timeout),
+            wall: None,
             cpu: None,
             memory: self.task_memory.map_or(most, |size| size.as_u64()),
             processes: self.task_processes,
@@ -151,7 +160,7 @@ impl RunArgs {
         if let Some(script) = self.pacing.usage_script.as_ref().filter(|script| !script.is_file()) {
             refuse!("{} does not exist; check --usage-script", script.display());
         }
-        if self.max_continuations > 0 && (self.agent.backend.is_one_shot() || !self.agent.backend.is_launched()) {
+        if self.max_continuations > 0 && !self.agent.backend.can_go_on() {
             refuse!("--backend {} answers once, so --max-continuations must be 0", self.agent.backend);
         }
         self.limits.for_one_task().map(drop)
@@ -161,7 +170,7 @@ impl RunArgs {
     pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
         self.validate()?;
         let suite = self.tasks.suite.open(self.tasks.mode)?;
-        let entries = self.tasks.selection.apply(&suite)?;
+        let entries = self.select(&suite)?;
         self.agent
             .solutions
             .iter()
@@ -169,7 +178,7 @@ impl RunArgs {
         let credentials = Credentials::find(&self.agent)?;
         let checker = Arc::new(self.tools.checker()?);
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
-        let plan = |(entry, input): (&&crate::suite::Entry, _)| PlannedTask {
+        let plan = |(entry, input): (&&Entry, _)| PlannedTask {
             id: entry.id.clone(),
             spec_id: entry.spec_id.clone(),
             input,
@@ -190,11 +199,20 @@ impl RunArgs {
             mode: suite.mode,
             backend: self.agent.backend,
             model: self.agent.model().map(str::to_owned),
-            reasoning_effort: self.agent.reasoning_effort.clone(),
+            reasoning_effort: self.agent.effort().map(str::to_owned),
             max_output_tokens: self.agent.max_output_tokens,
             agent: if self.skip_preflight { None } else { agent.release()? },
             skills: agent.skills.names(),
-            allowed_hosts: agent.gateway.settings().allowed_hosts.iter().map(ToString::to_string).collect(),
+            allowed_hosts: agent
+                .gateway
+                .settings()
+                .allowed_hosts
+                .iter()
+                .map(ToString::to_string)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            setup: Some(Setup::of(&agent, &self.limits.for_one_task()?, self.limits.task_memory.is_some())?),
             price: agent.gateway.settings().price,
             replayed: self.agent.replay.is_some(),
             toolchain: checker.toolchain.identity.clone(),
@@ -203,11 +221,47 @@ impl RunArgs {
             check_timeout_secs: self.limits.check_timeout,
             attempts: self.attempts,
             max_continuations: self.max_continuations,
-            from_task_list: self.tasks.selection.task_list.is_some(),
+            from_task_list: self
+                .resumed_whole()
+                .map_or(self.tasks.selection.task_list.is_some(), |run| run.from_task_list),
             shard: self.shard,
             tasks,
         };
         Ok(Prepared { suite, agent, settings })
+    }
+
+    /// The run that is being resumed, unless tasks have been chosen anew.
+    fn resumed_whole(&self) -> Option<&Settings> {
+        self.earlier
+            .as_ref()
+            .filter(|_| self.tasks.selection.filter.is_none() && self.tasks.selection.task_list.is_none())
+    }
+
+    fn select<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Entry>> {
+        let Some(run) = self.resumed_whole() else { return self.tasks.selection.apply(suite) };
+        let find = |task: &PlannedTask| match suite.entry(&task.id) {
+            Some(entry) => Ok(entry),
+            None => refuse!("cannot resume: {} has no {}; give --suite the run's own", self.tasks.suite.suite, task.id),
+        };
+        run.tasks.iter().map(find).collect()
+    }
+
+    /// These arguments, completed from the run that they resume, and the flags that it is to keep.
+    fn resolved(self) -> Result<(Self, Flags)> {
+        let line =
+            CommandLine::parse(Self::augment_args(clap::Command::new("run")), std::env::args_os().skip(2).collect())?;
+        let stored = if self.resume || self.finish { Stored::read(&RunFolder::new(self.folder()))? } else { None };
+        // One backend's flags are no use to another.
+        let has_chosen = line.matches.value_source("backend") == Some(ValueSource::CommandLine);
+        let Some(stored) = stored.filter(|run| !has_chosen || run.settings.backend == self.agent.backend) else {
+            return Ok((self, line.flags()));
+        };
+        let line = line.completed_from(&stored)?;
+        let mut arguments = Self::from_arg_matches(&line.matches)?;
+        // The built-in prices may have changed since.
+        let price = stored.settings.price.filter(|_| stored.settings.model.as_deref() == arguments.agent.model());
+        (arguments.agent.price, arguments.earlier) = (arguments.agent.price.or(price), Some(stored.settings));
+        Ok((arguments, line.flags()))
     }
 
     fn sessions(&self) -> Option<PathBuf> {
@@ -219,7 +273,10 @@ impl RunArgs {
     /// Needs no key and no toolchain, and says which of them a real run would miss.
     fn show_plan(&self) -> Result<u8> {
         self.validate()?;
-        let ids = selected_ids(&self.tasks, self.shard)?;
+        let ids = match self.resumed_whole() {
+            Some(run) => run.own_tasks().iter().map(|task| task.id.clone()).collect(),
+            None => selected_ids(&self.tasks, self.shard)?,
+        };
         let found = crate::toolchain::find(&self.tools.choice)
             .map(|found| found.map_or("would be fetched".into(), |toolchain| toolchain.identity.digest.to_string()));
         let or_problem = |result: Result<String>| result.unwrap_or_else(|error| format!("PROBLEM: {error:#}"));
@@ -249,27 +306,23 @@ impl RunArgs {
     }
 }
 
-pub fn run(mut arguments: RunArgs) -> Result<u8> {
+pub fn run(arguments: RunArgs) -> Result<u8> {
+    let (arguments, mut flags) = arguments.resolved()?;
     if arguments.dry_run {
         return arguments.show_plan();
     }
     host::limit_heaps();
+    fitness::make_room_for(arguments.jobs)?;
     let stop = Arc::new(StopSignal::default());
     let has_begun = stop_on_signals(stop.clone())?;
-    // Each job holds about a dozen descriptors.
-    let (_, most) = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)?;
-    nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(65_536), most)?;
     let root = arguments.folder();
-    let stored = if arguments.resume || arguments.finish { RunFolder::new(&root).settings()? } else { None };
-    // The built-in prices may have changed since.
-    let price = stored.filter(|run| run.model.as_deref() == arguments.agent.model()).and_then(|run| run.price);
-    arguments.agent.price = arguments.agent.price.or(price);
     let Prepared { suite, agent, settings } = arguments.prepare(&root)?;
+    flags.values_mut().flatten().for_each(|value| *value = agent.gateway.settings().secrets.scrub_text(value));
     let root = arguments.reserve(root);
     let resume = [(arguments.resume, Resume::Retry), (arguments.finish, Resume::Finish)]
         .into_iter()
         .find_map(|(asked, resume)| asked.then_some(resume));
-    let opened = Opened::new(RunFolder::new(&root), settings, resume.unwrap_or(Resume::No))?;
+    let opened = Opened::new(RunFolder::new(&root), settings, flags, resume.unwrap_or(Resume::No))?;
     let session_dir = arguments.sessions().map(|sessions| sessions.join(root.file_name().unwrap_or_default()));
     let conduct = Conduct {
         jobs: arguments.jobs,
@@ -280,7 +333,7 @@ pub fn run(mut arguments: RunArgs) -> Result<u8> {
     };
     let progress = Progress::default();
     let notify = |event: Event| {
-        if let Event::Saved { settings, records } = event
+        if let Happening::Saved { settings, records } = event.what
             && let Err(error) = write_summary(&root, settings, records)
         {
             tracing::warn!("{error:#}");
@@ -288,19 +341,22 @@ pub fn run(mut arguments: RunArgs) -> Result<u8> {
         progress.show(&event);
     };
     has_begun.store(true, std::sync::atomic::Ordering::SeqCst);
-    let mut runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify);
+    let mut runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify)?;
     let halt = runner.regrade_under_todays_rules().and_then(|()| runner.execute());
     progress.finish();
-    let hint = format!(
-        "What was finished is saved. To go on, run the same command with --output-dir {} --resume",
-        root.display()
-    );
-    match halt? {
-        None => conclude(&runner.folder).and_then(|status| runner.mark_finished().map(|()| status)),
+    let spent = Some(runner.spent()).filter(|dollars| *dollars > 0.0);
+    let cost = spent.map(|_| format!(" It has cost {} so far.", scorecard::dollars(spent))).unwrap_or_default();
+    let hint =
+        format!("What was done is saved.{cost} To go on: tlaps-bench run --output-dir {} --resume", root.display());
+    let (status, more) = match halt? {
+        None => return conclude(&runner.folder).and_then(|status| runner.mark_finished().map(|()| status)),
         Some(Halt::Failed(why)) => anyhow::bail!("{why}\n{hint}"),
-        Some(halt) => print(format!("\nThe run was {halt}. {hint}"))
-            .map(|_| if let Halt::Signal(number) = halt { 128 + number as u8 } else { 0 }),
-    }
+        Some(halt @ Halt::Budget) => (AT_MAX_COST, format!("{halt}. {hint} --max-cost MORE")),
+        Some(halt @ Halt::Signal(number)) => (128 + number as u8, format!("{halt}. {hint}")),
+    };
+    // The terminal may be gone.
+    let _ = print(format!("\nThe run was {more}"));
+    Ok(status)
 }
 
 pub fn write_summary(root: &Path, settings: &Settings, records: &[Record]) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 
 use super::common::{SuiteArg, ToolArgs};
-use crate::agent::{self, Agent, Backend, Credentials, Job};
+use crate::agent::{self, Agent, Backend, Credentials, Grader, Job};
 use crate::refuse;
 use crate::run::settings::limit;
 use crate::sandbox::Limits;
@@ -64,17 +64,17 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         suite: &suite,
         task: &task,
         carried: Vec::new(),
-        may_continue: false,
         folder: folder.path(),
         recording: None,
         limits: Limits::default(),
-        check_limit: limit(crate::check::DEFAULT_CPU_SECONDS),
-        keep_in: None,
+        time_limit: None,
+        grader: &Grader::new(agent.checker.clone(), limit(crate::check::DEFAULT_CPU_SECONDS), 1),
         cancellation: &Arc::default(),
+        on_note: &|_| (),
     };
     // A shell that takes the terminal cannot hand it back, as our process group has no number in its namespace.
     let foreground = nix::unistd::tcgetpgrp(std::io::stdin());
-    let status = agent.interact(job);
+    let status = agent.interact(&job);
     let _ = foreground.and_then(|group| nix::unistd::tcsetpgrp(std::io::stdin(), group));
     Ok(status? as u8)
 }

@@ -118,7 +118,11 @@ fn status(folder: &std::path::Path) -> Result<String> {
         Some(slurm::queue(folder)?).filter(|jobs| !jobs.is_empty()).unwrap_or("no job is waiting or running\n".into());
     for index in (1..=MAX_SHARDS).filter(|index| folder.join(format!("shards/{index}")).exists()) {
         if let Some((settings, records)) = crate::run::read(&RunFolder::new(folder.join(format!("shards/{index}"))))? {
-            text += &format!("shard {index}: {} of {} tasks\n", records.len(), settings.own_tasks().len());
+            text += &format!(
+                "shard {index}: {} of {} tasks\n",
+                records.iter().filter(|record| !record.is_unfinished()).count(),
+                settings.own_tasks().len()
+            );
         }
     }
     Ok(text

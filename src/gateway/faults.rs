@@ -1,109 +1,226 @@
-//! Tells a provider's failures apart. None of them is the model's.
+//! Reads a provider's error, and says whose doing it is. What fits no sign is unknown, and is never guessed at.
 
 use std::time::{Duration, SystemTime};
 
 use hyper::HeaderMap;
 use serde_json::Value;
 
+use crate::ending::{Cause, Ending};
 use crate::support::excerpt;
 
 /// A limit that lifts later than this is a quota. Agent CLIs would not wait that long for an answer.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(240);
-const QUOTA_SIGNS: [&str; 10] = [
+const MAX_DETAIL_BYTES: usize = 1000;
+
+// Signs that stop the whole run count only in the provider's own words, never in what it quotes.
+const QUOTA: &[&str] = &[
     "api usage limits",
     "extra usage",
     "spend_limit",
     "insufficient_quota",
     "usage_limit_reached",
+    "usage_limit_exceeded",
     "usage_not_included",
-    "billing",
-    "credit balance",
+    "billing_error",
+    "billing_hard_limit",
+    "billing hard limit",
+    "billing_not_active",
+    "plan and billing details",
+    "credit balance is too low",
+    "credit_balance_exhausted",
     "insufficient balance",
     "quota_exceeded",
 ];
-const KEY_SIGNS: [&str; 4] = ["invalid_api_key", "authentication_error", "api key not valid", "api_key_invalid"];
-/// What the model's own request is to blame for.
-const OWN_DOING: [&str; 15] = [
+const BAD_KEY: &[&str] = &["invalid_api_key", "authentication_error", "api key not valid", "api_key_invalid"];
+/// With status 403.
+const NO_ACCESS: &[&str] =
+    &["api key", "permission", "authoriz", "authenticat", "credential", "security token", "have access", "signature"];
+const BAD_SETUP: &[&str] = &[
+    "model_not_found",
+    "model not found",
+    "unknown model",
+    "invalid model",
+    "model identifier is invalid",
+    "model does not exist",
+    "model is not supported",
+    "unsupported_parameter",
+    "unsupported parameter",
+    "unsupported_value",
+    "unsupported value",
+    "unknown_parameter",
+    "unrecognized request argument",
+    "extra inputs are not permitted",
+    "allowed number of output tokens",
+    "does not support",
+];
+
+const RATE_LIMIT: &[&str] = &["rate_limit_exceeded", "rate_limit_error"];
+const OUTAGE: &[&str] = &["overloaded", "server_error", "server error", "api_error", "unavailable"];
+const FULL_CONTEXT: &[&str] = &[
     "context_length",
     "context length",
     "context window",
     "context size",
-    "too long",
-    "too large",
+    "context limit",
+    "exceed_context",
+    "maximum model length",
+    "max_model_len",
+    "maximum sequence length",
+    "max_new_tokens",
     "too many tokens",
+    "too many input tokens",
     "input token count",
     "prompt token count",
+    "request_too_large",
+    "request too large",
+    "string_above_max_length",
+];
+/// One of each list also tells of a full context, unless the error is about time.
+const CONVERSATION: &[&str] = &["prompt", "context", "input", "conversation", "messages"];
+const EXCESS: &[&str] = &["too long", "too large", "too big", "longer than", "exceed", "overflow"];
+const ABOUT_TIME: &[&str] = &["deadline", "timeout", "timed out", "took ", "per min", "rate limit", "quota"];
+/// One of each list tells of a malformed call.
+const CALL: &[&str] = &["tool call", "tool_call", "tool use", "tool_use", "tooluse", "function call", "function_call"];
+const MALFORMED: &[&str] = &["pars", "malformed", "invalid json", "valid json", "invalid sequence", "tool_use_failed"];
+/// llama.cpp's words for model output that it cannot read.
+const UNREADABLE_OUTPUT: &[&str] = &["failed to parse input at pos", "does not match the expected"];
+const MODERATION: &[&str] = &[
     "invalid_prompt",
     "content_filter",
-    "content filtering",
+    "content filter",
+    "content policy",
+    "content_policy",
+    "content management policy",
+    "usage policy",
+    "usage policies",
     "policy_violation",
     "cyber_policy",
     "bio_policy",
+    "requires moderation",
+    "by moderation",
+    "moderation_blocked",
+    "flagged",
+    "guardrail",
 ];
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Fault {
-    #[error("the provider is out of service: {0}")]
-    Outage(String),
-    #[error("the provider's rate limit holds: {0}")]
-    RateLimit(String),
-    /// With the time until it is renewed, where the provider says.
-    #[error("the quota is used up: {0}")]
-    Quota(String, Option<Duration>),
-    #[error("the provider refuses the key or login: {0}")]
-    BadKey(String),
-    /// An unknown model or option, which every other task would run into too.
-    #[error("the provider rejects the request: {0}")]
-    Rejected(String),
-    #[error("the run has reached --max-cost")]
-    OverBudget,
+/// An error's text, in lower case.
+struct Words {
+    all: String,
+    /// Without what it quotes, which the model may have written.
+    own: String,
 }
 
-impl Fault {
-    /// `None` where the request itself is to blame, as with a full context window.
-    pub(super) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Option<Self> {
-        let detail = format!("HTTP {status} {}", excerpt(body.trim(), 400));
-        let lower = body.to_lowercase();
-        let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        let resets_at = serde_json::from_str::<Value>(body).ok().and_then(|body| body["error"]["resets_at"].as_i64());
-        let renewal = resets_at
-            .map(|time| Duration::from_secs(time.saturating_sub(jiff::Timestamp::now().as_second()).max(0) as u64))
-            .or(wait);
-        // Gemini's per-minute limits mention billing too, but say when to come back.
-        let is_brief = lower.contains("retrydelay") || lower.contains("rate_limit_exceeded");
-        Some(match status {
-            // Bedrock answers 424 when the model behind it fails.
-            408 | 409 | 424 | 500.. => Self::Outage(detail),
-            402 => Self::Quota(detail, None),
-            _ if says(&QUOTA_SIGNS) && !is_brief => Self::Quota(detail, renewal),
-            429 if wait.is_some_and(|wait| wait > LONGEST_RATE_LIMIT) => Self::Quota(detail, renewal),
-            429 => Self::RateLimit(detail),
-            // In a stream there is no status to go by, and the message may say "too large".
-            _ if says(&["rate_limit_exceeded", "rate_limit_error"]) => Self::RateLimit(detail),
-            401 | 403 => Self::BadKey(detail),
-            _ if says(&KEY_SIGNS) => Self::BadKey(detail),
-            _ if status == 413 || says(&OWN_DOING) => return None,
-            _ => Self::Rejected(detail),
-        })
+impl Words {
+    fn of(body: &str) -> Self {
+        let mut own = String::new();
+        match serde_json::from_str(body) {
+            Ok(error) => collect_own_words(&error, &mut own),
+            Err(_) => own = without_quotations(body),
+        }
+        Self { all: body.to_lowercase(), own: own.to_lowercase() }
     }
 
-    pub(super) fn in_stream(event: &Value) -> Option<Self> {
-        let error = event.get("error").unwrap_or(event).to_string();
-        match Self::of_status(400, None, &error)? {
-            Self::Rejected(_) => Some(Self::Outage(excerpt(&error, 400))),
-            fault => Some(fault),
+    fn mention(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.all.contains(sign))
+    }
+
+    fn state(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.own.contains(sign))
+    }
+
+    /// What in the conversation the provider objects to. Servers send these with any status.
+    fn refusal(&self) -> Option<Cause> {
+        let is_excess = self.state(CONVERSATION) && self.state(EXCESS) && !self.state(ABOUT_TIME);
+        if self.mention(FULL_CONTEXT) || is_excess {
+            Some(Cause::ContextLimit)
+        } else if (self.state(CALL) && self.state(MALFORMED)) || self.state(UNREADABLE_OUTPUT) {
+            Some(Cause::MalformedCall)
+        } else {
+            self.mention(MODERATION).then_some(Cause::Moderation)
         }
     }
+}
 
-    pub(super) fn may_pass_soon(&self) -> bool {
-        matches!(self, Self::Outage(_) | Self::RateLimit(_))
+fn collect_own_words(error: &Value, words: &mut String) {
+    match error {
+        Value::String(text) => *words += &(without_quotations(text) + "\n"),
+        Value::Array(items) => items.iter().for_each(|item| collect_own_words(item, words)),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, _)| !matches!(name.as_str(), "input" | "flagged_input" | "failed_generation" | "param"))
+            .for_each(|(_, value)| collect_own_words(value, words)),
+        _ => {}
     }
 }
 
-/// Whether a chat completion ended because its server gave up.
-pub fn was_aborted(event: &Value) -> bool {
-    let reason = event["choices"][0]["finish_reason"].as_str();
-    matches!(reason, Some("insufficient_system_resource" | "aborted" | "abort" | "error" | "network_error"))
+fn without_quotations(text: &str) -> String {
+    let (mut kept, mut rest) = (String::new(), text);
+    while let Some(start) = rest.find(['\'', '"', '`']) {
+        let (before, mark, after) = (&rest[..start], &rest[start..=start], &rest[start + 1..]);
+        kept += before;
+        let is_apostrophe = before.ends_with(char::is_alphanumeric);
+        rest = match after.split_once(mark).filter(|_| !is_apostrophe) {
+            Some((_, beyond)) => beyond.trim_start(),
+            None => after,
+        };
+    }
+    kept + rest
+}
+
+/// For an answer whose status is not a success. `wait` is its Retry-After.
+pub(super) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
+    let words = Words::of(body);
+    // Gemini's per-minute limits mention billing too, but say when to come back.
+    let is_quota = words.state(QUOTA) && !words.mention(&["retrydelay", "rate_limit_exceeded"]);
+    let cause = match (status, words.refusal()) {
+        (401, _) => Cause::BadKey,
+        (402, _) => Cause::Quota,
+        (429, _) if is_quota || wait.is_some_and(|wait| wait > LONGEST_RATE_LIMIT) => Cause::Quota,
+        (429, _) => Cause::RateLimit,
+        // Its message may say "too large", of the tokens in a minute.
+        _ if words.state(RATE_LIMIT) => Cause::RateLimit,
+        (_, Some(refusal)) => refusal,
+        (413, _) => Cause::ContextLimit,
+        // Bedrock answers 424 when the model behind it fails.
+        (408 | 409 | 424 | 500.., _) => Cause::Outage,
+        _ if is_quota => Cause::Quota,
+        _ if words.state(BAD_KEY) || (status == 403 && words.state(NO_ACCESS)) => Cause::BadKey,
+        (300..400 | 404 | 405 | 407, _) => Cause::Rejected,
+        (400 | 422, _) if words.state(BAD_SETUP) => Cause::Rejected,
+        (200, _) if words.state(OUTAGE) => Cause::Outage,
+        _ => Cause::Unknown,
+    };
+    let renewal = renewal_in(body).or(wait).filter(|_| cause == Cause::Quota && status != 402);
+    Ending {
+        renewal_secs: renewal.map(|renewal| renewal.as_secs()),
+        ..Ending::new(cause, format!("HTTP {status} {}", excerpt(body.trim(), MAX_DETAIL_BYTES)))
+    }
+}
+
+fn renewal_in(body: &str) -> Option<Duration> {
+    let resets_at = serde_json::from_str::<Value>(body).ok()?["error"]["resets_at"].as_i64()?;
+    Some(Duration::from_secs(resets_at.saturating_sub(jiff::Timestamp::now().as_second()).max(0) as u64))
+}
+
+/// The error that an event or a document holds, though its status said 200.
+pub fn error_in(event: &Value) -> Option<Ending> {
+    let finish_reason = event["choices"][0]["finish_reason"].as_str();
+    let has_error = event["error"].is_object() || event["error"].as_str().is_some_and(|text| !text.is_empty());
+    let error = match event["type"].as_str() {
+        Some("response.failed") => &event["response"]["error"],
+        _ if has_error => &event["error"],
+        Some("error") => event,
+        _ if event["object"] == "error" => event,
+        _ if matches!(
+            finish_reason,
+            Some("insufficient_system_resource" | "aborted" | "abort" | "error" | "network_error")
+        ) =>
+        {
+            return Some(Ending::new(Cause::Outage, "it broke off its answer"));
+        }
+        _ => return None,
+    };
+    Some(of_status(200, None, &error.to_string()))
 }
 
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -119,30 +236,68 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
-    fn failures_are_told_apart() {
-        let hour = Some(Duration::from_secs(3600));
-        assert!(matches!(Fault::of_status(529, None, "overloaded_error"), Some(Fault::Outage(_))));
-        assert!(matches!(Fault::of_status(429, None, "rate_limit_error"), Some(Fault::RateLimit(_))));
-        assert!(matches!(Fault::of_status(429, hour, "rate_limit_error"), Some(Fault::Quota(_, wait)) if wait == hour));
-        assert!(
-            matches!(Fault::of_status(429, None, r#"{"error":{"type":"usage_limit_reached","resets_at":9000000000}}"#), Some(Fault::Quota(_, wait)) if wait > hour)
-        );
-        assert!(matches!(Fault::of_status(400, None, "Your credit balance is too low"), Some(Fault::Quota(_, None))));
-        assert!(matches!(Fault::of_status(400, None, "API key not valid"), Some(Fault::BadKey(_))));
-        assert!(matches!(Fault::of_status(404, None, "model_not_found"), Some(Fault::Rejected(_))));
-        assert!(matches!(Fault::of_status(424, None, "ModelErrorException"), Some(Fault::Outage(_))));
-        for (status, body) in
-            [(400, "your specified workspace API usage limits"), (429, "enforced_spend_limit_reached")]
-        {
-            assert!(matches!(Fault::of_status(status, None, body), Some(Fault::Quota(_, None))), "{body}");
+    fn each_error_has_its_owner() {
+        use Cause::*;
+        let table = [
+            (529, "overloaded_error", Outage),
+            (424, "ModelErrorException", Outage),
+            (504, "the request took too long", Outage),
+            (500, "context deadline exceeded", Outage),
+            (503, "the moderation service is down", Outage),
+            (429, "Too many tokens, please wait", RateLimit),
+            (429, "enforced_spend_limit_reached", Quota),
+            (400, "Your credit balance is too low", Quota),
+            (400, "You've reached your specified workspace API usage limits", Quota),
+            (400, "API key not valid", BadKey),
+            (403, "You don't have access to this model", BadKey),
+            (404, "model_not_found", Rejected),
+            (400, "The model `m` does not exist", Rejected),
+            (400, "prompt is too long", ContextLimit),
+            (400, "The input token count (9) exceeds the maximum", ContextLimit),
+            (500, "the request exceeds the available context size", ContextLimit),
+            (500, "error parsing tool call: raw='{'", MalformedCall),
+            (400, "tool call arguments are not valid JSON: insufficient_quota", MalformedCall),
+            (400, "cyber_policy", Moderation),
+            (403, "Your input was flagged", Moderation),
+            (403, "no", Unknown),
+            (400, "no deployment is healthy", Unknown),
+            (400, "there is no tool named billing", Unknown),
+            (400, "cannot read 'insufficient_quota' or \"invalid_api_key\"", Unknown),
+        ];
+        for (status, message, cause) in table {
+            for body in [message.to_owned(), json!({"error": {"message": message}}).to_string()] {
+                assert_eq!(of_status(status, None, &body).cause, cause, "{status} {body}");
+            }
         }
-        let per_minute = serde_json::json!({"error": {"code": "rate_limit_exceeded", "message": "Request too large"}});
-        assert!(matches!(Fault::in_stream(&per_minute), Some(Fault::RateLimit(_))));
-        for body in ["prompt is too long", "The input token count (9) exceeds the maximum", "cyber_policy"] {
-            assert_eq!(Fault::of_status(400, None, body), None, "{body}");
+    }
+
+    #[test]
+    fn a_quota_says_when_it_is_renewed() {
+        let hour = Some(Duration::from_secs(3600));
+        assert_eq!(of_status(429, hour, "rate_limit_error").renewal(), hour);
+        let dated = r#"{"error":{"type":"usage_limit_reached","resets_at":9000000000}}"#;
+        assert!(of_status(429, None, dated).renewal() > hour);
+    }
+
+    #[test]
+    fn an_error_is_found_in_any_wrapping() {
+        let table = [
+            (json!({"error": {"code": "rate_limit_exceeded", "message": "Request too large"}}), Some(Cause::RateLimit)),
+            (json!({"error": "no such route"}), Some(Cause::Unknown)),
+            (json!({"object": "error", "message": "the worker is unavailable"}), Some(Cause::Outage)),
+            (
+                json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded"}}}),
+                Some(Cause::ContextLimit),
+            ),
+            (json!({"error": null, "choices": [{"delta": {"content": "error"}}]}), None),
+        ];
+        for (event, cause) in table {
+            assert_eq!(error_in(&event).map(|ending| ending.cause), cause, "{event}");
         }
     }
 }

@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::prices::Price;
-use super::{Dialect, Fault, was_aborted};
+use super::{Dialect, error_in};
+use crate::ending::Ending;
 
 /// Input includes cached tokens, and output includes reasoning. What no answer reported is `None`.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -44,20 +46,28 @@ impl std::ops::Add for Usage {
     }
 }
 
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| sum + part)
+    }
+}
+
 /// Watches one answer.
 pub struct Meter {
     dialect: Dialect,
     /// Anthropic reports usage in two parts, and the later numbers replace the earlier.
     reported: serde_json::Map<String, Value>,
+    /// Whether anything like an answer has come.
+    pub has_begun: bool,
     /// Whether the answer reached its proper end.
     pub ended: bool,
     /// An error that arrived after the status line had said 200.
-    pub fault: Option<Fault>,
+    pub fault: Option<Ending>,
 }
 
 impl Meter {
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, reported: Default::default(), ended: false, fault: None }
+        Self { dialect, reported: Default::default(), has_begun: false, ended: false, fault: None }
     }
 
     pub fn observe(&mut self, event: &Value) {
@@ -72,12 +82,13 @@ impl Meter {
         let kind = event["type"].as_str().unwrap_or_default();
         self.ended |= matches!(kind, "response.completed" | "response.incomplete" | "message_stop")
             || event["choices"][0]["finish_reason"].is_string();
-        if was_aborted(event) {
-            self.fault = Some(Fault::Outage("it broke off its answer".into()));
-        }
-        if matches!(kind, "error" | "response.failed") || event["error"].is_object() {
-            self.ended = true;
-            self.fault = Fault::in_stream(event.get("response").unwrap_or(event));
+        self.has_begun |= !self.reported.is_empty()
+            || kind.starts_with("response.")
+            || kind.starts_with("message")
+            || event["choices"][0].is_object()
+            || ["output", "content"].iter().any(|answer| !event[answer].is_null());
+        if let Some(fault) = error_in(event) {
+            (self.ended, self.fault) = (true, Some(fault));
         }
     }
 

@@ -2,6 +2,9 @@
 //!
 //! The agent holds a token that is good for one session. The real key is added here, in the runner.
 
+mod clock;
+mod condense;
+mod exchange;
 mod faults;
 pub mod login;
 mod meter;
@@ -14,17 +17,19 @@ pub mod sse;
 mod tunnel;
 mod upstream;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, watch};
-use tokio::time::Instant;
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
-pub use self::faults::{Fault, was_aborted};
+use self::clock::Clock;
+pub use self::faults::error_in;
 pub use self::meter::Usage;
 use self::prices::Price;
 pub use self::recording::recorded_usage;
@@ -32,6 +37,7 @@ use self::recording::{Recorder, Replay};
 pub use self::server::CHECK_PATH;
 pub use self::tunnel::AllowedHost;
 pub use self::upstream::{Auth, Secrets, Upstream};
+use crate::ending::{Cause, Ending};
 use crate::support::{download, env_var};
 
 /// The shape of a model API's requests and answers.
@@ -81,18 +87,26 @@ pub struct Gateway {
     shared: Arc<Shared>,
 }
 
-/// Takes the query and the body of a request to [`CHECK_PATH`], and gives the answer.
-pub type CheckHook = Box<dyn Fn(&str, &[u8]) -> String + Send + Sync>;
+/// What a session needs of whoever watches its agent.
+pub enum Call {
+    /// A request to [`CHECK_PATH`]. The reply closes if the agent stops waiting for it.
+    Check { query: String, file: Bytes, reply: oneshot::Sender<String> },
+    /// A request for the model, which leaves once this is dropped.
+    Asking(oneshot::Sender<()>),
+    /// The usage has grown.
+    Answered,
+    /// There is no point in letting the agent go on.
+    Halt,
+}
 
 pub struct SessionSettings {
     pub token: String,
     /// Gets `traffic.jsonl` and `refused.log`.
     pub folder: PathBuf,
-    /// Answers from this earlier `traffic.jsonl` instead of the provider.
+    /// Answers from the `traffic.jsonl` in this folder instead of the provider.
     pub replay: Option<PathBuf>,
-    pub check: CheckHook,
-    /// Called when there is no point in letting the agent go on.
-    pub halt: Box<dyn Fn() + Send + Sync>,
+    /// Must not block.
+    pub on_call: Box<dyn Fn(Call) + Send + Sync>,
 }
 
 /// What one launch of an agent did at the gateway.
@@ -100,17 +114,18 @@ pub struct SessionSettings {
 pub struct Tally {
     pub usage: Usage,
     /// Set unless the last exchange with the provider went well.
-    pub fault: Option<Fault>,
+    pub fault: Option<Ending>,
+    /// The gateway has ended the agent, for that fault.
+    pub has_halted: bool,
+    pub has_asked: bool,
     pub refused: u64,
-    /// Set while an answer is awaited.
-    silent_since: Option<std::time::Instant>,
-}
-
-impl Tally {
-    /// Agent CLIs give up on a silent provider sooner than the gateway does: Codex and pi after 300 s.
-    pub fn was_left_waiting(&self) -> bool {
-        self.silent_since.is_some_and(|since| since.elapsed() > stall_limit() / 4)
-    }
+    /// The reasoning efforts that its requests named.
+    pub efforts: BTreeSet<String>,
+    /// Time that was not the agent's own.
+    pub excused: Duration,
+    /// The part of its time that is excused if the request that is under way fails.
+    pub in_doubt: Duration,
+    failures_in_a_row: u32,
 }
 
 struct SessionState {
@@ -119,6 +134,9 @@ struct SessionState {
     shared: Arc<Shared>,
     settings: SessionSettings,
     tally: Mutex<Tally>,
+    clock: Mutex<Clock>,
+    /// An agent's checks take turns, and one that waits holds no more than its connection.
+    check_turn: Semaphore,
     recorder: Mutex<Recorder>,
     replay: Option<Mutex<Replay>>,
     closed: watch::Sender<bool>,
@@ -133,6 +151,46 @@ impl SessionState {
         tokio::spawn(async move {
             tokio::select! { () = work => {}, _ = closed.wait_for(|closed| *closed) => {} }
         });
+    }
+
+    /// Returns once the work that led to this request is safe.
+    async fn announce(&self, effort: Option<String>) {
+        const MAX_EFFORTS: usize = 8;
+        {
+            let mut tally = self.tally.lock().unwrap();
+            tally.has_asked = true;
+            let has_room = tally.efforts.len() < MAX_EFFORTS;
+            tally.efforts.extend(effort.filter(|_| has_room));
+        }
+        let (hold, released) = oneshot::channel();
+        (self.settings.on_call)(Call::Asking(hold));
+        let _ = released.await;
+    }
+
+    /// The fault for which the agent was ended stays on record.
+    fn note(&self, mut fault: Option<Ending>) {
+        if let Some(detail) = fault.as_mut().and_then(|fault| fault.detail.as_mut()) {
+            *detail = self.shared.settings.secrets.scrub_text(detail);
+        }
+        let mut tally = self.tally.lock().unwrap();
+        if !tally.has_halted {
+            tally.fault = fault;
+        }
+    }
+
+    /// Notes how a request ended, and ends an agent whose own retries are of no use.
+    fn conclude(&self, fault: Option<Ending>) {
+        // Its clock stands still in an outage, so nothing else would end an agent that never gives up.
+        const MAX_FAILURES_IN_A_ROW: u32 = 12;
+        let failure = fault.as_ref().filter(|fault| !fault.is_the_models()).map(|fault| fault.cause);
+        self.note(fault);
+        let mut tally = self.tally.lock().unwrap();
+        tally.failures_in_a_row = failure.map_or(0, |_| tally.failures_in_a_row + 1);
+        let is_final = matches!(failure, Some(Cause::Quota | Cause::BadKey | Cause::MaxCost));
+        if is_final || tally.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
+            tally.has_halted = true;
+            (self.settings.on_call)(Call::Halt);
+        }
     }
 }
 
@@ -178,6 +236,10 @@ impl Gateway {
         *self.shared.spent.lock().unwrap() += dollars;
     }
 
+    pub fn spent(&self) -> f64 {
+        *self.shared.spent.lock().unwrap()
+    }
+
     pub fn is_over_budget(&self) -> bool {
         self.shared.is_over_budget()
     }
@@ -194,6 +256,8 @@ impl Gateway {
             replay: settings.replay.as_deref().map(Replay::open).transpose()?.map(Mutex::new),
             settings,
             tally: Mutex::default(),
+            clock: Mutex::new(Clock::new()),
+            check_turn: Semaphore::new(1),
             closed: watch::Sender::new(false),
             exchanges: Mutex::new(Some(exchanges)),
         });
@@ -209,6 +273,17 @@ impl Shared {
 }
 
 impl Session<'_> {
+    pub fn tally(&self) -> Tally {
+        let tally = self.state.tally.lock().unwrap().clone();
+        let clock = self.state.clock.lock().unwrap();
+        Tally { excused: clock.excused(), in_doubt: clock.in_doubt(), ..tally }
+    }
+
+    /// For time in which the runner did not serve its agent.
+    pub fn excuse_since(&self, start: Instant) {
+        self.state.clock.lock().unwrap().excuse_since(start);
+    }
+
     pub fn close(mut self) -> Tally {
         // An agent may leave at the last word of an answer, just before the usage arrives.
         const GRACE: Duration = Duration::from_secs(2);
@@ -218,7 +293,7 @@ impl Session<'_> {
             self.state.closed.send_replace(true);
             self.exchanges_ended.recv().await;
         });
-        self.state.tally.lock().unwrap().clone()
+        self.tally()
     }
 }
 

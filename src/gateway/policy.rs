@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{Dialect, Settings};
+use crate::support::excerpt;
 
 /// Options that switch on search, remote tools, other models or stored prompts at some provider.
 const REMOTE_OPTIONS: [&str; 15] = [
@@ -32,6 +33,17 @@ pub struct Admitted {
     pub is_inference: bool,
     /// Sent as parsed, so that the provider cannot read a repeated key differently than we did.
     pub body: Value,
+}
+
+impl Admitted {
+    /// How hard the request asks the model to think.
+    pub fn effort(&self) -> Option<String> {
+        let options = self.body.get("additionalModelRequestFields").unwrap_or(&self.body);
+        let places = ["/reasoning/effort", "/reasoning_effort", "/output_config/effort"];
+        let named = places.iter().find_map(|place| options.pointer(place)?.as_str());
+        let budget = || Some(format!("{} tokens", options.pointer("/thinking/budget_tokens")?.as_u64()?));
+        named.map(|effort| excerpt(effort, 40)).or_else(budget)
+    }
 }
 
 pub fn admit(path: &str, body: &[u8], settings: &Settings) -> Result<Admitted, String> {

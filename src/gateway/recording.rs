@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Lines, Write};
+use std::io::{BufRead, BufReader, Lines};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::{Secrets, Usage};
 use crate::support::digest::Digest;
+use crate::support::files::append_whole;
 
 pub const FILE: &str = "traffic.jsonl";
 
@@ -22,6 +23,7 @@ pub struct Answer {
     pub path: String,
     pub status: u16,
     pub content_type: String,
+    /// In a stream, the pieces of each text are joined.
     pub body: String,
     /// False if the stream broke off.
     pub whole: bool,
@@ -57,7 +59,7 @@ impl Recorder {
     }
 
     pub fn record<'a>(&mut self, request: &'a Value, answer: &'a Answer, secrets: &Secrets) -> Result<()> {
-        let mut pieces = Vec::new();
+        let (mut pieces, known) = (Vec::new(), self.numbers.len());
         let mut number = |piece: &'a Value| {
             let next = self.numbers.len();
             *self.numbers.entry(Digest::of(piece.to_string())).or_insert_with(|| {
@@ -79,24 +81,29 @@ impl Recorder {
         let mut line = serde_json::to_vec(&Line { pieces, request: fields, answer })?;
         line.push(b'\n');
         secrets.scrub(&mut line);
-        Ok(File::options().create(true).append(true).open(&self.path)?.write_all(&line)?)
+        let written =
+            File::options().create(true).append(true).open(&self.path).and_then(|file| append_whole(&file, &line));
+        // Later lines must not refer to pieces that never reached the disk.
+        Ok(written.inspect_err(|_| self.numbers.retain(|_, number| *number < known))?)
     }
 }
 
 /// Requests differ from run to run in ids and times, so answers are given back by order.
-pub struct Replay(Lines<BufReader<File>>);
+pub struct Replay(Option<Lines<BufReader<File>>>);
 
 impl Replay {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        Ok(Self(
-            BufReader::new(File::open(&path).with_context(|| format!("there is no recording at {}", path.display()))?)
-                .lines(),
-        ))
+        // An agent that was never answered leaves a folder with no such file.
+        if folder.is_dir() && !path.exists() {
+            return Ok(Self(None));
+        }
+        let file = File::open(&path).with_context(|| format!("there is no recording at {}", path.display()))?;
+        Ok(Self(Some(BufReader::new(file).lines())))
     }
 
     fn answers(&mut self) -> impl Iterator<Item = Answer> {
-        self.0.by_ref().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
+        self.0.iter_mut().flatten().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
     }
 
     pub fn next(&mut self, path: &str) -> Option<Answer> {
@@ -106,9 +113,7 @@ impl Replay {
 
 /// What the exchanges that are recorded in `folder` used.
 pub fn recorded_usage(folder: &Path) -> Usage {
-    Replay::open(folder)
-        .map(|mut recording| recording.answers().fold(Usage::default(), |sum, answer| sum + answer.usage))
-        .unwrap_or_default()
+    Replay::open(folder).map(|mut recording| recording.answers().map(|answer| answer.usage).sum()).unwrap_or_default()
 }
 
 #[cfg(test)]

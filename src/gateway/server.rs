@@ -14,9 +14,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::{SessionState, policy, relay, tunnel};
+use super::{Call, SessionState, policy, relay, tunnel};
 use crate::support::excerpt;
 
 /// Where the agent's `check_proof_bin` posts its file.
@@ -100,14 +100,20 @@ async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Resul
         return Err(refusal("only inference requests are allowed"));
     }
     let (head, body) = request.into_parts();
-    let body = read_body(body).await?;
     if head.uri.path() == CHECK_PATH {
-        let (session, query) = (session.clone(), head.uri.query().unwrap_or_default().to_owned());
-        let checked = tokio::task::spawn_blocking(move || (session.settings.check)(&query, &body)).await;
-        return Ok(reply(StatusCode::OK, "application/json", checked.map_err(|error| refusal(error.to_string()))?));
+        return check(head.uri.query().unwrap_or_default().to_owned(), body, session).await;
     }
+    let body = read_body(body).await?;
     let admitted = policy::admit(head.uri.path(), &body, &session.shared.settings).map_err(refusal)?;
     Ok(relay::relay(admitted, head.headers, session.clone()).await)
+}
+
+async fn check(query: String, body: Incoming, session: &SessionState) -> Result<Reply, (StatusCode, String)> {
+    let _turn = session.check_turn.acquire().await;
+    let (verdict, checked) = oneshot::channel();
+    let file = read_body(body).await?;
+    (session.settings.on_call)(Call::Check { query, file, reply: verdict });
+    Ok(reply(StatusCode::OK, "application/json", checked.await.map_err(|_| refusal("the check was interrupted"))?))
 }
 
 pub async fn read_body(body: Incoming) -> Result<Bytes, (StatusCode, String)> {

@@ -28,8 +28,8 @@ pub struct Run {
     /// The name of its file or folder.
     pub name: String,
     pub records: Vec<Record>,
-    /// Tasks that it was meant to have and has no result for.
-    pub unfinished: usize,
+    /// The specification of each task that it was meant to have, and has no record for.
+    pub unreached: Vec<String>,
     pub outcome: Option<Digest>,
     pub date: Option<String>,
     pub evidence: Evidence,
@@ -63,15 +63,11 @@ pub fn read_records(path: &Path) -> Result<(Vec<Record>, Value)> {
 impl Run {
     pub fn of(name: &str, settings: &Settings, records: Vec<Record>) -> Self {
         let outcome = bundle::Outcome::of(settings, &records);
+        let reached: HashSet<&str> = records.iter().map(|record| record.benchmark.as_str()).collect();
+        let unreached = outcome.tasks.iter().filter(|task| !reached.contains(task.id.as_str()));
+        let unreached = unreached.map(|task| task.spec.clone()).collect();
         let date = Some(settings.started.strftime("%Y-%m-%d %H:%M UTC").to_string());
-        Self {
-            name: name.to_owned(),
-            unfinished: outcome.tasks.len().saturating_sub(records.len()),
-            outcome: Some(outcome.id()),
-            records,
-            date,
-            evidence: Evidence::None,
-        }
+        Self { name: name.to_owned(), unreached, outcome: Some(outcome.id()), records, date, evidence: Evidence::None }
     }
 
     pub fn load(given: &Path) -> Result<Self> {
@@ -99,7 +95,7 @@ impl Run {
         Ok(Self {
             name: name.to_owned(),
             records,
-            unfinished: 0,
+            unreached: Vec::new(),
             outcome: None,
             date: meta["generated"].as_str().map(str::to_owned),
             evidence,

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
 
 use super::scorecard::{dollars, duration};
 use super::table::printable;
 use crate::check::Verdict;
-use crate::run::Event;
+use crate::run::{Event, Happening};
 
 /// Draws only on a terminal.
 pub fn bar(length: usize) -> ProgressBar {
@@ -20,12 +21,12 @@ pub fn bar(length: usize) -> ProgressBar {
 
 pub struct Progress {
     bar: ProgressBar,
-    started: Instant,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
+    began: Timestamp,
     pending: usize,
     running: usize,
     verdicts: BTreeMap<Verdict, usize>,
@@ -34,23 +35,23 @@ struct State {
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { bar: bar(0), started: Instant::now(), state: Mutex::default() }
+        Self { bar: bar(0), state: Mutex::default() }
     }
 }
 
 impl Progress {
     pub fn show(&self, event: &Event) {
         let mut state = self.state.lock().unwrap();
-        match event {
-            Event::Began { pending, total, spent } => {
-                (state.pending, state.spent) = (*pending, *spent);
+        match &event.what {
+            Happening::Began { pending, total, spent } => {
+                (state.began, state.pending, state.spent) = (event.at, *pending, *spent);
                 self.bar.set_length(*pending as u64);
                 self.bar.enable_steady_tick(Duration::from_secs(1));
                 self.line(&format!("{pending} of {total} tasks to do"));
             }
-            Event::Started { .. } => state.running += 1,
-            Event::Notice { task, message } => self.line(&format!("{task}: {message}")),
-            Event::Finished { record, spent } => {
+            Happening::Started { .. } => state.running += 1,
+            Happening::Notice { task, message } => self.line(&format!("{task}: {message}")),
+            Happening::Finished { record, spent } => {
                 (state.running, state.spent) = (state.running - 1, *spent);
                 *state.verdicts.entry(record.check_verdict).or_default() += 1;
                 self.bar.inc(1);
@@ -71,14 +72,16 @@ impl Progress {
                     .trim_end(),
                 );
             }
-            Event::Saved { .. } => return,
+            Happening::Saved { .. } => return,
         }
         let done = self.bar.position() as usize;
         let verdicts = state.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}"));
         let left = (done > 0).then(|| {
             format!(
                 "about {} left",
-                duration(Some(self.started.elapsed().as_secs_f64() * (state.pending - done) as f64 / done as f64))
+                duration(Some(
+                    event.at.duration_since(state.began).as_secs_f64() * (state.pending - done) as f64 / done as f64
+                ))
             )
         });
         let parts: Vec<String> =

@@ -1,6 +1,6 @@
 //! The numbers of one run, and of two side by side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::Run;
 use super::load::source_of;
 use super::statistics::{difference_interval, pass_at, percent, rate_interval, wilson};
-use crate::agent::Ended;
 use crate::check::Verdict;
+use crate::ending::Cause;
 use crate::run::{Graded, Record, headline};
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of};
@@ -22,6 +22,12 @@ pub enum Scoring {
     SpecificationEqual,
     /// Count every task
     Equal,
+}
+
+impl Scoring {
+    fn covers(self, record: &Record) -> bool {
+        self == Self::Equal || record.spec_id.is_some()
+    }
 }
 
 /// What is scored: a task or, in a task with several theorems, one of those.
@@ -130,6 +136,13 @@ fn has_a_pass(record: &Record) -> bool {
     theorems.chain(rounds).chain([record.check_verdict]).any(|verdict| verdict == Verdict::Pass)
 }
 
+/// The rates if every task that is left out had failed.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct WorstCase {
+    pub tasks: Tally,
+    pub specs: Tally,
+}
+
 /// Rates run from 0 to 100, and intervals are at 95%.
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
@@ -156,6 +169,12 @@ pub struct Score {
     pub cut_short: usize,
     pub not_in_manifest: usize,
     pub unfinished: usize,
+    /// Absent when no task is left out.
+    pub if_left_out_failed: Option<WorstCase>,
+    /// How many of those that were cut short ended in each error of unknown cause.
+    pub unknown_errors: BTreeMap<String, usize>,
+    /// Empty unless the requests named some other reasoning effort than the run's.
+    pub other_efforts: BTreeSet<String>,
     /// Some part of it ran with `--no-container`.
     pub unisolated: bool,
     /// Proofs that did not pass on a toolchain with no Isabelle, which might have proved them.
@@ -163,6 +182,7 @@ pub struct Score {
     /// Passes on tlapm's word alone: those of the original harness, and of rules 1 and 2.
     pub unaudited_passes: usize,
     pub out_of_memory: usize,
+    /// Of all tasks, scored or not, here and in the next three.
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub time_secs: Option<f64>,
@@ -176,9 +196,7 @@ pub struct Score {
 
 impl Run {
     fn scored_records(&self, scoring: Scoring) -> impl Iterator<Item = &Record> {
-        self.records
-            .iter()
-            .filter(move |record| record.is_scored() && (scoring == Scoring::Equal || record.spec_id.is_some()))
+        self.records.iter().filter(move |record| record.is_scored() && scoring.covers(record))
     }
 
     pub(super) fn items(&self, scoring: Scoring) -> Vec<Item<'_>> {
@@ -201,10 +219,15 @@ impl Run {
         };
         let count = |test: &dyn Fn(&Record) -> bool| self.records.iter().filter(|record| test(record)).count();
         let scored = || self.scored_records(scoring);
+        // A task that no model ever answered has no figures, which must not make the totals unknown.
+        let has_figures = |record: &&Record| record.input_tokens.is_some() || record.equivalent_cost_usd.is_some();
+        let paid = || self.records.iter().filter(|record| record.is_scored() || has_figures(record));
         let sum =
-            |field: fn(&Record) -> Option<u64>| scored().try_fold(0u64, |sum, record| sum.checked_add(field(record)?));
+            |field: fn(&Record) -> Option<u64>| paid().try_fold(0u64, |sum, record| sum.checked_add(field(record)?));
+        let timed = self.records.iter().filter(|record| record.is_scored() || record.time_secs.is_some());
+        let finished = || self.records.iter().filter(|record| !record.is_unfinished());
         let mut verdicts = BTreeMap::new();
-        self.records.iter().for_each(|record| *verdicts.entry(record.check_verdict).or_default() += 1);
+        finished().for_each(|record| *verdicts.entry(record.check_verdict).or_default() += 1);
         Score {
             run: self.name.clone(),
             agent: self.agent(),
@@ -233,23 +256,60 @@ impl Run {
                 .any(|record| record.continuations.is_some())
                 .then(|| Tally::of(items.iter().filter_map(Item::passed_with_continuations))),
             skipped: count(&|record| record.check_verdict == Verdict::Skip),
-            cut_short: count(&|record| record.check_verdict != Verdict::Skip && record.was_cut_short()),
+            cut_short: finished()
+                .filter(|record| record.check_verdict != Verdict::Skip && record.was_cut_short())
+                .count(),
             not_in_manifest: count(&Record::is_scored) - scored().count(),
-            unfinished: self.unfinished,
+            unfinished: self.unreached.len() + count(&Record::is_unfinished),
+            if_left_out_failed: self.worst_case(scoring, all, &specs),
+            unknown_errors: self.unknown_errors(),
+            other_efforts: self.other_efforts(),
             unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
             failed_without_isabelle: count(&|record| record.lacked_isabelle == Some(true)),
             unaudited_passes: count(&|record| record.audited != Some(true) && has_a_pass(record)),
-            out_of_memory: count(&|record| record.agent_stop == Some(Ended::MemoryLimit)),
+            out_of_memory: count(&|record| record.agent_stop == Some(Cause::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),
-            time_secs: scored().try_fold(0.0, |sum, record| Some(sum + record.time_secs?)),
-            cost_usd: scored().try_fold(0.0, |sum, record| Some(sum + record.equivalent_cost_usd?)),
-            cost_is_lower_bound: scored().any(Record::has_partial_usage),
+            time_secs: timed.map(|record| record.time_secs).try_fold(0.0, |sum, time| Some(sum + time?)),
+            cost_usd: paid().try_fold(0.0, |sum, record| Some(sum + record.equivalent_cost_usd?)),
+            cost_is_lower_bound: paid().any(Record::has_partial_usage),
             verdicts,
             by_source: tally_by(&items, |item| source_of(item.record).to_owned()),
             by_module: tally_by(&items, |item| module_of(&item.record.benchmark).to_owned()),
             by_specification: tally_by(&items, |item| item.group().1.to_owned()),
         }
+    }
+
+    fn worst_case(&self, scoring: Scoring, all: Tally, specs: &BTreeMap<(Mode, &str), Tally>) -> Option<WorstCase> {
+        let mut is_whole: BTreeMap<_, _> =
+            specs.iter().map(|(spec, tally)| (*spec, tally.passed == tally.tasks)).collect();
+        let mut left_out = self.unreached.len();
+        let mode = self.records.first().map(|record| record.mode).unwrap_or_default();
+        is_whole.extend(self.unreached.iter().map(|spec| ((mode, spec.as_str()), false)));
+        for record in self.records.iter().filter(|record| !record.is_scored() && scoring.covers(record)) {
+            left_out = left_out.saturating_add(record.unscored_theorems.unwrap_or(1));
+            is_whole.insert((record.mode, record.spec_id.as_deref().unwrap_or(&record.benchmark)), false);
+        }
+        let tasks = Tally { tasks: all.tasks.saturating_add(left_out), ..all };
+        (left_out > 0).then(|| WorstCase { tasks, specs: Tally::of(is_whole.into_values()) })
+    }
+
+    fn unknown_errors(&self) -> BTreeMap<String, usize> {
+        let mut errors = BTreeMap::new();
+        for record in self.records.iter().filter(|record| !record.is_scored() && record.ending == Some(Cause::Unknown))
+        {
+            *errors.entry(record.error.clone().unwrap_or_default()).or_default() += 1;
+        }
+        errors
+    }
+
+    fn other_efforts(&self) -> BTreeSet<String> {
+        let others = |record: &Record| {
+            let mut sent = record.efforts_sent.clone().unwrap_or_default();
+            sent.retain(|effort| Some(effort) != record.reasoning_effort.as_ref());
+            sent
+        };
+        self.records.iter().flat_map(others).collect()
     }
 
     /// Rates over different tasks say nothing about which agent is better.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::score::Tally;
+use super::score::{Tally, WorstCase};
 use super::table::Document;
 use super::{Comparison, Run, Score, Scoring};
 use crate::run::Record;
@@ -41,6 +41,21 @@ impl Score {
         Tally { passed: self.specs_passed, tasks: self.specs }
     }
 
+    /// The task rate, as it may be quoted.
+    pub fn task_headline(&self) -> String {
+        self.headline(self.task_tally(), |worst| worst.tasks)
+    }
+
+    pub fn spec_headline(&self) -> String {
+        self.headline(self.spec_tally(), |worst| worst.specs)
+    }
+
+    fn headline(&self, scored: Tally, pick: fn(WorstCase) -> Tally) -> String {
+        self.if_left_out_failed.map_or(scored.to_string(), |worst| {
+            format!("{scored} with {} left out, or {} if those failed", worst.tasks.tasks - self.tasks, pick(worst))
+        })
+    }
+
     pub fn cost(&self) -> String {
         format!(
             "{}{}",
@@ -53,7 +68,7 @@ impl Score {
     pub fn caveats(&self) -> String {
         let counts = [
             (self.skipped, "skipped, left out"),
-            (self.cut_short, "cut short by the provider, left out"),
+            (self.cut_short.saturating_sub(self.unknown_errors.values().sum()), "cut short by the provider, left out"),
             (self.not_in_manifest, "not in the suite's manifest, left out"),
             (self.unfinished, "not run yet, left out"),
             (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
@@ -61,11 +76,21 @@ impl Score {
             (self.out_of_memory, "stopped at --task-memory"),
         ];
         let counted = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
+        const ERRORS_SHOWN: usize = 3;
+        let mut errors: Vec<String> =
+            self.unknown_errors.iter().map(|(error, count)| format!("{count} left out after {error}")).collect();
+        if errors.len() > ERRORS_SHOWN {
+            let rest: usize = self.unknown_errors.values().skip(ERRORS_SHOWN).sum();
+            errors.splice(ERRORS_SHOWN.., [format!("{rest} left out after other such errors")]);
+        }
+        let efforts = Vec::from_iter(self.other_efforts.iter().map(String::as_str)).join(", ");
         let best = (self.max_attempts > 1).then(|| {
             format!("best of up to {} attempts; {} passed at the first", self.max_attempts, self.first_attempt_passed)
         });
         best.into_iter()
             .chain(counted)
+            .chain(errors)
+            .chain((!efforts.is_empty()).then(|| format!("the agent asked for reasoning effort {efforts}")))
             .chain(self.unisolated.then(|| "run with no sandbox".into()))
             .collect::<Vec<_>>()
             .join("; ")
@@ -74,11 +99,11 @@ impl Score {
     pub fn write_facts(&self, out: &mut Document) {
         out.fact(
             "Specification pass rate",
-            format!("{}, 95% interval {}", self.spec_tally(), interval(self.spec_pass_rate_interval)),
+            format!("{}, 95% interval {}", self.spec_headline(), interval(self.spec_pass_rate_interval)),
         );
         out.fact(
             "Task-micro pass rate",
-            format!("{}, 95% interval {}", self.task_tally(), interval(self.task_micro_interval)),
+            format!("{}, 95% interval {}", self.task_headline(), interval(self.task_micro_interval)),
         );
         out.fact(
             "Specification-macro",
@@ -135,8 +160,8 @@ pub fn comparison(scores: &[Score], paired: &[Comparison], markdown: bool) -> St
         [
             score.run.clone(),
             score.agent.clone(),
-            score.spec_tally().to_string(),
-            score.task_tally().to_string(),
+            score.spec_headline(),
+            score.task_headline(),
             format!("{:.1}%", score.spec_macro),
             duration(score.time_secs),
             score.cost(),
@@ -178,7 +203,8 @@ pub fn summary(run: &Run) -> String {
     );
     out.fact("Date", run.date.as_deref().unwrap_or(UNKNOWN));
     out.fact("Agent", &score.agent);
-    out.fact("Progress", format!("{}/{}", run.records.len(), run.records.len() + run.unfinished));
+    let planned = run.records.len() + run.unreached.len();
+    out.fact("Progress", format!("{}/{planned}", planned - score.unfinished));
     score.write_facts(&mut out);
     out.heading(2, "Summary");
     out.table(

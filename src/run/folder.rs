@@ -3,21 +3,30 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::Record;
+use super::entry::Flags;
+use super::history::History;
+use super::record::Record;
 use super::settings::{FORMAT_VERSION, PlannedTask, Settings};
 use crate::agent::{Agent, prompt};
 use crate::refuse;
+use crate::sandbox::{Seed, WORKSPACE};
 use crate::suite::{Mode, SourceFile, Task, stem_of};
+use crate::support::archive::{self, Member};
 use crate::support::digest::Digest;
-use crate::support::files::{read_json, stays_inside, write_atomic, write_file, write_json};
+use crate::support::files::{parent, read_text, stays_inside, write_atomic, write_file, write_json};
 
 pub const SETTINGS: &str = "run.json";
 pub const RESULTS: &str = "results.json";
 pub const SUMMARY: &str = "summary.md";
 pub const BUNDLE: &str = "bundle.tar.zst";
 pub const SUBMISSIONS: &str = "submissions";
+pub const JOURNAL: &str = "journal.jsonl";
+/// In a task's folder: the files that its agents had checked.
+const CHECKED: &str = "checked";
+/// In a task's folder, until it is graded: what its agents would go on from.
+pub const DRAFTS: &str = "drafts";
 /// The task file's name among its inputs.
 const TASK_FILE: &str = "benchmark.tla";
 
@@ -49,7 +58,7 @@ impl RunFolder {
     }
 
     pub fn journal(&self) -> PathBuf {
-        self.root.join("journal.jsonl")
+        self.root.join(JOURNAL)
     }
 
     /// Creates the folder, and refuses one whose results we would overwrite.
@@ -63,11 +72,22 @@ impl RunFolder {
         Ok(())
     }
 
-    pub fn settings(&self) -> Result<Option<Settings>> {
+    /// The journal has the settings. `run.json` stands in for it in format 1, and where a line is `damaged`.
+    pub(super) fn plan(&self, history: &History, damaged: &[usize]) -> Result<Option<(Settings, Flags)>> {
         let path = self.root.join(SETTINGS);
-        path.exists()
-            .then(|| parse_settings(read_json(&path)?).with_context(|| format!("{} is not valid", path.display())))
-            .transpose()
+        let flags = history.plan.as_ref().map(|(_, flags)| flags.clone()).unwrap_or_default();
+        let settings = match &history.plan {
+            Some((settings, _)) if damaged.is_empty() || !path.exists() => {
+                require_known(settings.format).map(|()| settings.clone())
+            }
+            _ if path.exists() => read_text(&path).and_then(|text| parse_settings(text.as_bytes())),
+            _ if history.is_empty() => return Ok(None),
+            _ => bail!(
+                "{} is missing, so nothing says what made this run; restore it, from {BUNDLE} if there is one",
+                path.display()
+            ),
+        };
+        Ok(Some((settings.with_context(|| format!("{} is not valid", path.display()))?, flags)))
     }
 
     pub(super) fn save_settings(&self, settings: &Settings) -> Result<()> {
@@ -111,31 +131,101 @@ impl RunFolder {
         self.input(&task.id, Mode::default()).is_ok_and(|saved| saved.input_hash() == task.input)
     }
 
-    /// On disk before the journal mentions it.
     pub(super) fn save_submission(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        let path = self.root.join(submission_file(digest));
-        write_atomic(&path, bytes)?;
-        fs::File::open(self.root.join(SUBMISSIONS))?.sync_all()?;
-        Ok(digest)
+        store(&self.root.join(submission_file(digest)), bytes).map(|()| digest)
     }
 
     pub fn submission(&self, digest: Digest) -> Result<Vec<u8>> {
-        let path = self.root.join(submission_file(digest));
-        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(Digest::of(&bytes) == digest, "{} has been changed; restore it", path.display());
-        Ok(bytes)
+        fetch(&self.root.join(submission_file(digest)), digest)
+    }
+
+    pub(super) fn save_checked(&self, task: &str, bytes: &[u8]) -> Result<()> {
+        let name = format!("{}.tla", Digest::of(bytes).hex());
+        write_file(&self.root.join(task_folder(task)).join(CHECKED).join(name), bytes)
+    }
+
+    fn draft_file(&self, task: &str, digest: Digest) -> PathBuf {
+        self.root.join(task_folder(task)).join(DRAFTS).join(digest.hex())
+    }
+
+    pub(super) fn save_draft(&self, task: &str, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(bytes);
+        store(&self.draft_file(task, digest), bytes).map(|()| digest)
+    }
+
+    pub(super) fn submit_draft(&self, task: &str, digest: Digest) -> Result<()> {
+        let bytes = self.submission(digest).or_else(|_| fetch(&self.draft_file(task, digest), digest))?;
+        self.save_submission(&bytes).map(drop)
+    }
+
+    /// One that stays only takes up space, here and in the next.
+    pub(super) fn drop_draft(&self, task: &str, digest: Digest) {
+        let _ = fs::remove_file(self.draft_file(task, digest));
+    }
+
+    pub(super) fn drop_drafts(&self, task: &str) {
+        let _ = fs::remove_dir_all(self.root.join(task_folder(task)).join(DRAFTS));
+    }
+
+    pub(super) fn save_workspace(&self, task: &str, files: &[Seed]) -> Result<Digest> {
+        let mut packed = Vec::new();
+        let mut writer = archive::Writer::new(&mut packed)?;
+        for file in files {
+            writer.file(file.path.strip_prefix(WORKSPACE)?, &file.content, file.executable)?;
+        }
+        writer.finish()?;
+        self.save_draft(task, &packed)
+    }
+
+    /// Empty if it has been cleared away.
+    pub(super) fn workspace(&self, task: &str, digest: Digest) -> Result<Vec<Seed>> {
+        const LIMITS: archive::Limits = archive::Limits { members: 1 << 20, bytes: 1 << 30, links: false };
+        let (path, mut files) = (self.draft_file(task, digest), Vec::new());
+        if path.exists() {
+            archive::read_members(zstd::Decoder::new(&fetch(&path, digest)?[..])?, LIMITS, |name, member| {
+                let Member::File { mode, content, .. } = member else { return Ok(()) };
+                let mut file = Seed { executable: mode & 0o100 != 0, ..Seed::new(Path::new(WORKSPACE).join(name), []) };
+                content.read_to_end(&mut file.content)?;
+                files.push(file);
+                Ok(())
+            })?;
+        }
+        Ok(files)
     }
 }
 
+/// On disk before the journal mentions it.
+fn store(path: &Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|stored| stored == bytes) {
+        return Ok(());
+    }
+    write_atomic(path, bytes)?;
+    Ok(fs::File::open(parent(path))?.sync_all()?)
+}
+
+fn fetch(path: &Path, digest: Digest) -> Result<Vec<u8>> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(Digest::of(&bytes) == digest, "{} has been changed; restore it", path.display());
+    Ok(bytes)
+}
+
 /// Looks at the version first, so that a newer format is named as such.
-pub fn parse_settings(json: serde_json::Value) -> Result<Settings> {
+pub fn parse_settings(json: &[u8]) -> Result<Settings> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    require_known(serde_json::from_slice::<Versioned>(json)?.format)?;
+    Ok(serde_json::from_slice(json)?)
+}
+
+fn require_known(format: u32) -> Result<()> {
     ensure!(
-        json["format"] == FORMAT_VERSION,
-        "it has format {}, which this release does not know; upgrade tlaps-bench",
-        json["format"]
+        (1..=FORMAT_VERSION).contains(&format),
+        "it has format {format}, which this release does not know; upgrade tlaps-bench"
     );
-    Ok(serde_json::from_value(json)?)
+    Ok(())
 }
 
 /// Moves what an earlier launch left in `agent` to `agent/attempts/attempt-N`.

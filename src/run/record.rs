@@ -1,20 +1,23 @@
 //! One task's entry in results.json: the original harness's fields, and ours beside them.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::journal::{Attempt, Launch, Round};
+use super::entry::Launch;
+use super::history::{Attempt, History, Round, State, TaskHistory};
 use super::settings::{PlannedTask, Settings};
-use crate::agent::Ended;
 use crate::check::{Code, FIRST_AUDITED_RULES, TheoremVerdict, Verdict};
+use crate::ending::{Cause, Ending, Owner};
 use crate::gateway::Usage;
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of, stem_of};
 use crate::support::digest::Digest;
-use crate::support::json_name;
 use crate::toolchain::Prover;
 
+/// The original's coarser words for an ending.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Termination {
@@ -23,8 +26,6 @@ pub enum Termination {
     Timeout,
     InfraError,
     QuotaExhausted,
-    /// By a signal or by `--max-cost`. Only the journal has this.
-    Interrupted,
 }
 
 impl Termination {
@@ -80,7 +81,17 @@ pub struct Record {
     pub termination_reason: Option<Termination>,
     pub error: Option<String>,
     pub agent_exit: Option<i64>,
-    pub agent_stop: Option<Ended>,
+    /// The limit that ended the agent.
+    pub agent_stop: Option<Cause>,
+    pub ending: Option<Cause>,
+    pub ending_owner: Option<Owner>,
+    /// It has no verdict yet, and is here for what it has cost.
+    pub unfinished: Option<bool>,
+    /// Of a module task that was left out.
+    pub unscored_theorems: Option<usize>,
+    pub efforts_sent: Option<BTreeSet<String>>,
+    pub agent_checks: Option<u64>,
+    pub excused_secs: Option<f64>,
     #[serialize_always]
     pub time_secs: Option<f64>,
     pub cpu_secs: Option<f64>,
@@ -125,27 +136,40 @@ pub struct Record {
 }
 
 impl Record {
-    /// `None` until the task has something to show.
-    pub(super) fn of(settings: &Settings, task: &PlannedTask, attempts: &[Attempt]) -> Option<Self> {
-        let counted: Vec<&Attempt> = attempts.iter().filter(|rounds| rounds[0].scored().is_some()).collect();
+    pub(super) fn all_of(settings: &Settings, history: &History) -> Vec<Self> {
+        let mut records: Vec<Self> =
+            settings.tasks.iter().filter_map(|task| Self::of(settings, task, history.task(&task.id))).collect();
+        records.sort_by(|a, b| a.benchmark.cmp(&b.benchmark));
+        records
+    }
+
+    /// `None` until the task has a verdict, a trouble or a cost to show.
+    pub(super) fn of(settings: &Settings, task: &PlannedTask, history: &TaskHistory) -> Option<Self> {
+        let counted: Vec<&Attempt> = history.counted().collect();
         let graded: Vec<Graded> =
             counted.iter().enumerate().flat_map(|(index, rounds)| graded_rounds(index + 1, rounds)).collect();
-        let shown = headline(&graded).map_or(attempts.last(), |best| Some(counted[best.attempt - 1]))?;
-        let (launch, grade) = (shown[0].launches.last()?, shown[0].grade.as_ref());
-        let termination = termination_of(&shown[0])?;
-        let launches: Vec<&Launch> = attempts.iter().flatten().flat_map(|round| &round.launches).collect();
-        let usage = launches.iter().fold(Usage::default(), |sum, launch| sum + launch.usage);
-        let is_free = !settings.backend.is_launched();
+        let shown = headline(&graded).map_or(history.attempts.last(), |best| Some(counted[best.attempt - 1]))?;
+        let (launch, cut_short) = shown[0].launches.split_last()?;
+        let grade = shown[0].scored().map(|(_, grade)| grade);
+        let launches: Vec<&Launch> = history.launches().collect();
+        let usage: Usage = launches.iter().map(|launch| launch.usage).sum();
+        let termination = termination_of(&shown[0]).or((usage.model_requests > 0).then_some(Termination::InfraError))?;
+        let cause = launch.ending.cause;
+        let was_refused_outright = cause.is_refusal() && usage.model_requests == 0;
+        let is_free = !settings.backend.is_launched() || was_refused_outright;
+        let is_trouble = |ending: &&Ending| ending.detail.is_some();
         let troubles: Vec<String> =
-            shown[0].launches.iter().rev().skip(1).rev().filter_map(|launch| launch.trouble.clone()).collect();
-        let agent_stop = launch.ended.filter(|ended| *ended != Ended::Interrupted);
-        let notes = [
-            agent_stop.map(|ended| format!("agent stopped: {}", json_name(&ended))),
-            grade.map(|grade| grade.message.clone()).or(launch.trouble.clone()),
-        ];
+            cut_short.iter().map(|launch| &launch.ending).filter(is_trouble).map(Ending::to_string).collect();
+        let is_notable =
+            if launch.ending.is_the_models() { cause.is_limit() || cause.is_refusal() } else { grade.is_none() };
+        let notes = [is_notable.then(|| launch.ending.to_string()), grade.map(|grade| grade.message.clone())];
         let verdict = grade.map_or(Verdict::Error, |grade| grade.verdict);
+        let (is_unfinished, unscored_theorems) = match shown[0].state {
+            State::LeftOut { theorems, .. } => (false, theorems),
+            _ => (grade.is_none(), 0),
+        };
         let continuation = |(round, played): (usize, &Round)| {
-            let check_verdict = played.grade.as_ref().map_or(Verdict::Error, |grade| grade.verdict);
+            let check_verdict = played.scored().map_or(Verdict::Error, |(_, grade)| grade.verdict);
             Some(Continuation { round, check_verdict, termination_reason: Some(termination_of(played)?) })
         };
         let some = |names: &Vec<String>| Some(names.clone()).filter(|names| !names.is_empty());
@@ -166,7 +190,15 @@ impl Record {
                 Termination::QuotaExhausted => -3,
                 _ => launch.status.into(),
             }),
-            agent_stop,
+            agent_stop: Some(cause).filter(|cause| cause.is_limit()),
+            ending: Some(cause),
+            ending_owner: Some(cause.owner()),
+            unfinished: is_unfinished.then_some(true),
+            unscored_theorems: Some(unscored_theorems).filter(|count| *count > 0),
+            efforts_sent: Some(launches.iter().flat_map(|launch| launch.efforts.clone()).collect())
+                .filter(|efforts: &BTreeSet<String>| !efforts.is_empty()),
+            agent_checks: Some(history.rounds().map(|round| round.checks).sum()).filter(|count| *count > 0),
+            excused_secs: launches.iter().filter_map(|launch| launch.excused_secs).reduce(|sum, more| sum + more),
             time_secs: Some(launches.iter().map(|launch| launch.time_secs).sum()),
             cpu_secs: launches.iter().map(|launch| launch.cpu_secs).sum(),
             peak_memory_bytes: launches.iter().filter_map(|launch| launch.peak_memory_bytes).max(),
@@ -213,6 +245,10 @@ impl Record {
         self.check_verdict != Verdict::Skip && !self.was_cut_short()
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        self.unfinished == Some(true)
+    }
+
     /// Whether the provider or the machine, not the model, decided how it ended.
     pub fn was_cut_short(&self) -> bool {
         !self.termination_reason.unwrap_or_default().is_the_models_own()
@@ -238,11 +274,13 @@ pub struct UsageDetails {
 
 /// `None` for a round that is only waiting to go on or to be graded.
 fn termination_of(round: &Round) -> Option<Termination> {
-    match (round.launches.last()?.termination, round.scored()) {
-        (Termination::Timeout, Some(_)) => Some(Termination::Timeout),
-        (_, Some(_)) => Some(Termination::Ok),
-        (cut @ (Termination::InfraError | Termination::QuotaExhausted), None) => Some(cut),
-        _ => None,
+    let cause = round.launches.last()?.ending.cause;
+    match (&round.state, cause) {
+        (State::Graded(_), Cause::Timeout) => Some(Termination::Timeout),
+        (State::Graded(_), _) => Some(Termination::Ok),
+        (_, Cause::Quota) => Some(Termination::QuotaExhausted),
+        (State::LeftOut { .. }, _) => Some(Termination::InfraError),
+        _ => matches!(cause.owner(), Owner::Provider | Owner::Unknown).then_some(Termination::InfraError),
     }
 }
 

@@ -1,10 +1,11 @@
 //! Brings a run that was graded under earlier rules up to today's.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::opening::record_plan;
+use super::runner::Runner;
 use super::settings::PlannedTask;
-use super::{Event, Runner};
-use crate::check::{Code, RULES_VERSION};
+use crate::check::{Code, RULES_VERSION, Verdict};
 use crate::support::parallel;
 
 impl Runner<'_> {
@@ -14,16 +15,18 @@ impl Runner<'_> {
             let regraded = parallel::map(&self.settings.tasks, self.conduct.jobs, |task| self.regrade(task));
             regraded.into_iter().collect::<Result<()>>()?;
             self.settings.rules = RULES_VERSION;
-            self.folder.save_settings(&self.settings)?;
+            self.conditions = self.settings.conditions_digest();
+            record_plan(&self.journal, &self.folder, &self.settings, &self.flags)?;
         }
         Ok(())
     }
 
     fn regrade(&self, planned: &PlannedTask) -> Result<()> {
-        let attempts = self.journal.attempts(&planned.id);
-        for (launch, earlier) in attempts.iter().flatten().filter_map(|round| round.scored()) {
+        let history = self.journal.history().task(&planned.id).clone();
+        for (launch, earlier) in history.rounds().filter_map(|round| round.scored()) {
             let Ok(digest) = launch.submission else { continue };
-            let report = self.check(&self.load(planned)?, &self.folder.submission(digest)?);
+            let task = self.load(planned)?;
+            let report = self.check(&task, digest)?.context("grading again was interrupted; pass --resume to go on")?;
             ensure!(
                 !report.codes().iter().any(|code| matches!(code, Code::NotGraded | Code::ToolFailed)),
                 "cannot grade {} again; pass --resume to go on:\n{}",
@@ -39,9 +42,13 @@ impl Runner<'_> {
                     report.verdict,
                     codes.join(",")
                 );
-                (self.notify)(Event::Notice { task: &planned.id, message: message.trim_end() });
+                self.notice(&planned.id, message.trim_end());
             }
-            self.record_grade(earlier.slot.clone(), &report)?;
+            match launch.ending.is_the_models() || report.verdict == Verdict::Pass {
+                true => self.record_grade(earlier.slot.clone(), Some(digest), &report)?,
+                // It was cut short, and counted only because it had passed.
+                false => self.leave_out(&task, earlier.slot.clone())?,
+            }
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
-//! What a run is: `run.json`. It holds no path, key or user name.
+//! What a run is: `run.json`. It holds no key.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::setup::Setup;
 use super::shard::Shard;
 use crate::agent::{Backend, Release};
 use crate::gateway::prices::Price;
@@ -16,7 +17,7 @@ use crate::support::digest::Digest;
 use crate::toolchain::Identity;
 
 /// Of run folders and bundles. Every release reads all earlier ones.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTask {
@@ -26,7 +27,7 @@ pub struct PlannedTask {
     pub reference_proof_steps: Option<u64>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub format: u32,
     pub rules: u32,
@@ -40,6 +41,9 @@ pub struct Settings {
     pub agent: Option<Release>,
     pub skills: Vec<String>,
     pub allowed_hosts: Vec<String>,
+    /// Absent in format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
     pub price: Option<Price>,
     pub replayed: bool,
     pub toolchain: Identity,
@@ -65,25 +69,36 @@ impl Settings {
         self.shard.map_or_else(|| self.tasks.iter().collect(), |shard| shard.pick(&self.tasks))
     }
 
+    /// All that could change a result, by the names that the user knows. Those that format 1 lacks come last.
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        let or_none = |value: Option<&str>| value.unwrap_or("none").to_owned();
+        let mut conditions = vec![
+            ("--mode", self.mode.to_string()),
+            ("--backend", self.backend.to_string()),
+            ("--model", or_none(self.model.as_deref())),
+            ("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
+            ("--max-output-tokens", or_none(self.max_output_tokens.map(|tokens| tokens.to_string()).as_deref())),
+            ("--attempts", self.attempts.to_string()),
+            ("--max-continuations", self.max_continuations.to_string()),
+            ("--skills", format!("{:?}", self.skills)),
+            ("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
+            ("--timeout", self.timeout_secs.to_string()),
+            ("--check-timeout", self.check_timeout_secs.to_string()),
+            ("the toolchain", self.toolchain.digest.to_string()),
+            ("the version of the grading rules", self.rules.to_string()),
+        ];
+        conditions.extend(self.setup.iter().flat_map(Setup::conditions));
+        conditions
+    }
+
+    pub fn conditions_digest(&self) -> Digest {
+        Digest::of_json(&self.conditions())
+    }
+
     /// The first thing that keeps two sets of results from being one run.
     pub fn conflict(&self, other: &Self) -> Option<String> {
-        let describe = |settings: &Self| {
-            let or_none = |value: Option<String>| value.unwrap_or("none".into());
-            [
-                ("--mode", settings.mode.to_string()),
-                ("--backend", settings.backend.to_string()),
-                ("--model", or_none(settings.model.clone())),
-                ("--reasoning-effort", or_none(settings.reasoning_effort.clone())),
-                ("--max-output-tokens", or_none(settings.max_output_tokens.map(|tokens| tokens.to_string()))),
-                ("--attempts", settings.attempts.to_string()),
-                ("--skills", format!("{:?}", settings.skills)),
-                ("--check-timeout", settings.check_timeout_secs.to_string()),
-                ("the toolchain", settings.toolchain.digest.to_string()),
-                ("the version of the grading rules", settings.rules.to_string()),
-            ]
-        };
         if let Some(((name, ours), (_, theirs))) =
-            describe(self).into_iter().zip(describe(other)).find(|(ours, theirs)| ours != theirs)
+            self.conditions().into_iter().zip(other.conditions()).find(|(ours, theirs)| ours != theirs)
         {
             return Some(format!("{name} was {ours} and is now {theirs}"));
         }
@@ -111,15 +126,20 @@ impl Settings {
         {
             ours.version = format!("{}; {}", ours.version, theirs.version);
         }
-        self.max_continuations = self.max_continuations.max(other.max_continuations);
-        self.allowed_hosts.extend(other.allowed_hosts.iter().cloned());
-        self.allowed_hosts.sort();
-        self.allowed_hosts.dedup();
+        self.format = self.format.max(other.format);
+        self.setup = match (self.setup.take(), other.setup.clone()) {
+            (Some(ours), Some(theirs)) => Some(Setup {
+                task_memory_bytes: ours.task_memory_bytes.min(theirs.task_memory_bytes),
+                is_partial: ours.is_partial || theirs.is_partial,
+                ..ours
+            }),
+            (ours, theirs) => ours.or(theirs).map(|known| Setup { is_partial: true, ..known }),
+        };
     }
 
     /// These settings, resumed with `wanted`. Tasks that are no longer selected stay.
     pub fn extended(mut self, mut wanted: Self) -> Result<Self> {
-        let remedy = "Resume with the earlier settings, or start afresh in another --output-dir";
+        let remedy = "Leave the flag out, and the run's own is used; or start afresh in another --output-dir";
         // A run under earlier rules keeps their number until all that it holds has been graded again.
         wanted.rules = wanted.rules.min(self.rules);
         if let Some(conflict) = self.conflict(&wanted) {
@@ -136,7 +156,6 @@ impl Settings {
             refuse!("cannot resume: the task list or the shard is not the one that the run began with. {remedy}");
         }
         self.absorb(&wanted);
-        self.timeout_secs = wanted.timeout_secs;
         let known: std::collections::HashSet<String> = self.tasks.iter().map(|task| task.id.clone()).collect();
         self.tasks.extend(wanted.tasks.into_iter().filter(|task| !known.contains(&task.id)));
         Ok(self)

@@ -4,6 +4,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::check::Cancellation;
+use crate::ending::{Cause, Ending};
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Halt {
@@ -13,6 +14,21 @@ pub enum Halt {
     Budget,
     #[error("{0}")]
     Failed(String),
+}
+
+impl Halt {
+    /// For an ending that stops the run.
+    pub(super) fn after(ending: &Ending) -> Self {
+        let remedy = match ending.cause {
+            Cause::MaxCost => return Self::Budget,
+            Cause::Interrupted => return Self::Signal(libc::SIGTERM),
+            Cause::BadKey => "Check the key or log in again",
+            Cause::Quota => "Add credit or wait for the quota",
+            Cause::MachineFault => "Put that right",
+            _ => "Check --model, --reasoning-effort, the endpoint and the agent",
+        };
+        Self::Failed(format!("{ending}\n{remedy}, then pass --resume"))
+    }
 }
 
 #[derive(Default)]

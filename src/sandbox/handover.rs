@@ -14,6 +14,8 @@ use nix::sys::socket::{Backlog, SockaddrIn, bind, connect, getsockname, getsocko
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use super::witness::Witness;
+
 pub const SUPERVISED: [i64; 3] = [libc::SYS_connect, libc::SYS_bind, libc::SYS_listen];
 const MAX_OWN_PORTS: usize = 256;
 
@@ -36,7 +38,7 @@ impl Supervisor {
     }
 
     /// Answers one waiting call. A caller that has died meanwhile needs no answer.
-    pub fn serve(&mut self) {
+    pub fn serve(&mut self, witness: &mut Witness) {
         // SAFETY: the kernel requires a zeroed seccomp_notif, and writes only that one.
         let request = unsafe {
             let mut request: libc::seccomp_notif = std::mem::zeroed();
@@ -45,8 +47,12 @@ impl Supervisor {
             }
             request
         };
-        let error = self.perform(&request).err().map_or(0, |errno| -(errno as i32));
-        let response = libc::seccomp_notif_resp { id: request.id, val: 0, error, flags: 0 };
+        let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error: 0, flags: 0 };
+        if witness.see(&request.data) {
+            response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        } else if let Err(errno) = self.perform(&request) {
+            response.error = -(errno as i32);
+        }
         // SAFETY: the kernel only reads `response`.
         unsafe { libc::ioctl(self.notifications.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
     }

@@ -13,7 +13,7 @@ use seccompiler::{
     sock_filter,
 };
 
-use super::{Isolation, Limits, handover, host, mounts};
+use super::{Isolation, Limits, handover, host, mounts, witness};
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
@@ -61,8 +61,8 @@ const DENIED: &[i64] = {
     ]
 };
 
-/// Gives the descriptor on which a supervised network's requests arrive.
-pub fn confine(isolation: Isolation, limits: Limits) -> Result<Option<OwnedFd>> {
+/// Gives the descriptor on which a supervised network's requests, and word of an agent's signals, arrive.
+pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<Option<OwnedFd>> {
     reset_process_state()?;
     if isolation == Isolation::None {
         return Ok(None);
@@ -85,7 +85,20 @@ pub fn confine(isolation: Isolation, limits: Limits) -> Result<Option<OwnedFd>> 
     let mut program = outdated_interfaces();
     program.extend(compile(denied, SeccompAction::Errno(libc::EPERM as u32))?);
     seccompiler::apply_filter(&program).context("cannot load the seccomp filter")?;
-    supervised.then(notify_supervisor).transpose()
+    // Before Linux 5.5, a call cannot be let through once its notification has been seen.
+    let mut watched = if is_agent && host::kernel_is_at_least(5, 5) { deadly_signals()? } else { Rules::new() };
+    if supervised {
+        watched.extend(handover::SUPERVISED.map(|call| (call, Vec::new())));
+        return notify_supervisor(watched).map(Some);
+    }
+    // A container around us may hold the one listener that the kernel allows.
+    Ok((!watched.is_empty()).then(|| notify_supervisor(watched).ok()).flatten())
+}
+
+fn deadly_signals() -> Result<Rules> {
+    let sends = |index: u8, signal: i32| Ok(SeccompRule::new(vec![argument(index, SeccompCmpOp::Eq, signal.into())?])?);
+    let rules = |index: u8| witness::DEADLY.iter().map(|signal| sends(index, *signal)).collect::<Result<Vec<_>>>();
+    witness::SENDERS.iter().map(|(call, index)| Ok((*call, rules(*index)?))).collect()
 }
 
 fn reset_process_state() -> Result<()> {
@@ -190,10 +203,9 @@ fn outdated_interfaces() -> BpfProgram {
     ]
 }
 
-fn notify_supervisor() -> Result<OwnedFd> {
+fn notify_supervisor(calls: Rules) -> Result<OwnedFd> {
     // seccompiler has no action for notifications, so another is compiled and then swapped.
-    let mut program =
-        compile(handover::SUPERVISED.iter().map(|call| (*call, Vec::new())).collect(), SeccompAction::Trace(0))?;
+    let mut program = compile(calls, SeccompAction::Trace(0))?;
     let returns = program.iter_mut().filter(|step| u32::from(step.code) == libc::BPF_RET | libc::BPF_K);
     returns.filter(|step| step.k == libc::SECCOMP_RET_TRACE).for_each(|step| step.k = libc::SECCOMP_RET_USER_NOTIF);
     let header = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };

@@ -123,9 +123,9 @@ fn start_command(plan: &Plan, streams: Vec<OwnedFd>) -> Result<(Pid, Option<Supe
     command.current_dir(mounts::under(plan.scratch.as_deref().unwrap_or(Path::new("/")), Path::new(WORKSPACE)));
     command.stdin(input).stdout(output).stderr(File::from(errors));
     let (ours, theirs) = UnixStream::pair()?;
-    let (isolation, limits) = (plan.isolation, plan.spec.limits);
+    let (isolation, limits, is_agent) = (plan.isolation, plan.spec.limits, plan.gateway_port.is_some());
     let confine = move || {
-        let notifications = harden::confine(isolation, limits);
+        let notifications = harden::confine(isolation, limits, is_agent);
         let fds: Vec<_> = notifications.iter().flatten().map(AsRawFd::as_raw_fd).collect();
         let complaint = notifications.as_ref().err().map(|error| format!("{error:#}"));
         channel::send(&theirs, &complaint, &fds).map_err(std::io::Error::other)?;

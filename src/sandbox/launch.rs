@@ -208,6 +208,11 @@ impl Process {
         Stopper(Arc::downgrade(&self.helper.control))
     }
 
+    /// Outlives the sandbox, however that ends.
+    pub fn volume(&self) -> Volume {
+        self.volume.clone()
+    }
+
     /// The way into the workspace while the command runs. Only for a trusted one, which leaves no links there.
     pub fn workspace(&self) -> PathBuf {
         mounts::under(&self.volume.path(), Path::new(WORKSPACE))

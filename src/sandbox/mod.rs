@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod channel;
+pub mod fitness;
 mod handover;
 mod harden;
 mod helper;
@@ -16,6 +17,7 @@ mod monitor;
 mod mounts;
 mod remedy;
 mod volume;
+mod witness;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use self::helper::{HELPER_COMMAND, helper_main};
 pub use self::launch::{Captured, Process, Sandbox, Stopper, Streams};
 pub use self::monitor::{limit_own_cpu, limit_own_data};
-pub use self::volume::{Unreadable, Volume};
+pub use self::volume::{Stamp, Unreadable, Volume};
 
 pub const WORKSPACE: &str = "/workspace";
 pub const HOME: &str = "/home/agent";
@@ -149,6 +151,8 @@ pub struct Exit {
     /// The exit code, or 128 plus the signal.
     pub status: i32,
     pub stop: Option<Stop>,
+    /// It died of a signal that none of its own processes had sent. Only a sandbox with a gateway keeps track of those.
+    pub killed_from_outside: bool,
     pub wall: Duration,
     pub cpu: Duration,
     /// The highest sampled sum of proportional set sizes, in bytes.
@@ -156,6 +160,12 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// For a sandbox that was killed whole, and so measured nothing.
+    pub fn of_killed(wall: Duration) -> Self {
+        let status = 128 + libc::SIGKILL;
+        Self { status, stop: None, killed_from_outside: true, wall, cpu: Duration::ZERO, peak_memory: 0 }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.status == 0 && self.stop.is_none()
     }

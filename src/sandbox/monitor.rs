@@ -19,6 +19,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, SysconfVar, getpid, sysconf};
 
 use super::handover::Supervisor;
+use super::witness::Witness;
 use super::{Exit, Isolation, Plan, Stop};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -37,7 +38,8 @@ pub fn watch(
     let isolated = plan.isolation != Isolation::None;
     let started = Instant::now();
     let mut next_sample = started + TICK;
-    let mut exit = Exit { status: -1, stop: None, wall: Duration::ZERO, cpu: Duration::ZERO, peak_memory: 0 };
+    let mut exit = Exit { status: -1, ..Exit::of_killed(Duration::ZERO) };
+    let mut witness = Witness::default();
     while exit.status < 0 && exit.stop.is_none() {
         let sources = [Some(control.as_fd()), Some(signals.as_fd()), supervisor.as_ref().map(AsFd::as_fd)];
         let mut waiting: Vec<PollFd> =
@@ -59,7 +61,7 @@ pub fn watch(
             }
         }
         if let Some(supervisor) = supervisor.as_mut().filter(|_| events[2].contains(PollFlags::POLLIN)) {
-            supervisor.serve();
+            supervisor.serve(&mut witness);
         }
         reap(command, &mut exit);
         if Instant::now() >= next_sample {
@@ -70,6 +72,7 @@ pub fn watch(
         }
     }
     exit.wall = started.elapsed();
+    exit.killed_from_outside = witness.is_from_outside(exit.status);
     exit.stop = exit.stop.or((isolated && is_full(volume)).then_some(Stop::Disk));
     while reap(command, &mut exit) {
         let everyone =

@@ -1,4 +1,4 @@
-//! The writable folders of a sandbox that has ended.
+//! The writable folders of a sandbox.
 //!
 //! They live in one size-limited tmpfs that no host path leads to. This handle keeps it alive,
 //! so there is nothing to clean up, even after `kill -9`.
@@ -6,16 +6,19 @@
 use std::fs::{self, File, Permissions};
 use std::io::Read;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::Seed;
+use super::mounts::under;
 
+#[derive(Clone)]
 pub struct Volume {
-    root: File,
-    _scratch: Option<TempDir>,
+    root: Arc<File>,
+    _scratch: Option<Arc<TempDir>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,9 +29,15 @@ pub enum Unreadable {
     TooLarge,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    length: u64,
+    changed: (i64, i64),
+}
+
 impl Volume {
     pub(super) fn new(root: File, scratch: Option<TempDir>) -> Self {
-        Self { root, _scratch: scratch }
+        Self { root: Arc::new(root), _scratch: scratch.map(Arc::new) }
     }
 
     pub(super) fn path(&self) -> PathBuf {
@@ -57,17 +66,31 @@ impl Volume {
         Ok((path, found.ok_or(Unreadable::Missing)?))
     }
 
+    /// For a sandbox that has ended.
     pub fn read(&self, inside: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, Unreadable> {
-        let (path, meta) = self.locate(inside.as_ref())?;
-        if !meta.is_file() {
-            return Err(Unreadable::NotRegular);
-        }
-        if meta.len() > limit {
-            return Err(Unreadable::TooLarge);
+        self.locate(inside.as_ref())?;
+        self.peek(inside.as_ref(), limit)
+    }
+
+    /// Safe while the command runs, for a file directly in a writable folder: those are mounts, and cannot be swapped.
+    pub fn peek(&self, inside: &Path, limit: u64) -> Result<Vec<u8>, Unreadable> {
+        let path = under(&self.path(), inside);
+        let opened = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path);
+        let meta = opened.as_ref().map_or_else(|_| path.symlink_metadata(), File::metadata);
+        match meta.map_err(|_| Unreadable::Missing)? {
+            meta if !meta.is_file() => return Err(Unreadable::NotRegular),
+            meta if meta.len() > limit => return Err(Unreadable::TooLarge),
+            _ => {}
         }
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(|_| Unreadable::Missing)?;
+        opened.and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(|_| Unreadable::Missing)?;
         Ok(bytes)
+    }
+
+    /// Changes when the file does.
+    pub fn stamp(&self, inside: &Path) -> Option<Stamp> {
+        let meta = under(&self.path(), inside).symlink_metadata().ok()?;
+        Some(Stamp { length: meta.len(), changed: (meta.ctime(), meta.ctime_nsec()) })
     }
 
     /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.

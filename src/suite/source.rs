@@ -48,6 +48,11 @@ pub fn resolve(name: &str) -> Result<PathBuf> {
     }
 }
 
+/// Whether `suite` is one of ours, and not a folder.
+pub fn is_named(suite: &str) -> bool {
+    suite == "starter" || pins().contains_key(suite)
+}
+
 /// Like [`resolve`], but gives `None` where that would need the network.
 pub fn resolve_offline(name: &str) -> Result<Option<PathBuf>> {
     match pins().get(name) {

@@ -23,7 +23,12 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn bytes(&mut self, name: &Path, bytes: &[u8]) -> Result<()> {
-        self.stream(name, bytes.len() as u64, bytes)
+        self.file(name, bytes, false)
+    }
+
+    pub fn file(&mut self, name: &Path, bytes: &[u8], is_executable: bool) -> Result<()> {
+        let mode = if is_executable { 0o755 } else { 0o644 };
+        Ok(self.0.append_data(&mut header(EntryType::Regular, mode, bytes.len() as u64), name, bytes)?)
     }
 
     pub fn stream(&mut self, name: &Path, size: u64, content: impl Read) -> Result<()> {

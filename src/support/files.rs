@@ -73,6 +73,12 @@ pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// On a full disk, half a line must not stay in front of a later whole one.
+pub fn append_whole(mut file: &File, line: &[u8]) -> std::io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(line).inspect_err(|_| drop(file.set_len(length)))
+}
+
 pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::{Orders, tools};
-use crate::gateway::{Dialect, was_aborted};
+use crate::gateway::{Dialect, error_in};
 
 /// Anthropic requires a limit. `--max-output-tokens` replaces it at the gateway.
 const ANTHROPIC_MAX_TOKENS: u64 = 64_000;
@@ -93,15 +93,14 @@ impl<'a> Conversation<'a> {
 
     /// Takes a stream's events, or one whole document. `None` if they hold no finished answer.
     pub fn add_answer(&mut self, events: &[Value]) -> Option<Turn> {
-        if events.iter().any(|event| event["error"].is_object() || event["type"] == "error" || was_aborted(event)) {
+        if events.is_empty() || events.iter().any(|event| error_in(event).is_some()) {
             return None;
         }
         let mut turn = Turn::default();
         match self.orders.dialect {
             Dialect::Responses => {
                 let last = events.last()?;
-                let response =
-                    Some(last.get("response").unwrap_or(last)).filter(|_| last["type"] != "response.failed")?;
+                let response = last.get("response").unwrap_or(last);
                 let streamed = events
                     .iter()
                     .filter(|event| event["type"] == "response.output_item.done")

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::conversation::{Conversation, Turn};
-use crate::gateway::Dialect;
+use crate::ending::Ending;
 use crate::gateway::sse::Decoder;
+use crate::gateway::{Dialect, error_in};
 use crate::support::{download, excerpt};
 
 /// The hidden subcommand that runs [`agent_main`].
@@ -75,7 +76,12 @@ async fn ask(client: &reqwest::Client, orders: &Orders, conversation: &mut Conve
         }
         let mut decoder = Decoder::default();
         let events = decoder.feed(&answer);
-        if let Some(turn) = conversation.add_answer(&decoder.document().map_or(events, |whole| vec![whole])) {
+        let events = decoder.document().map_or(events, |whole| vec![whole]);
+        // To ask again would give the model a second try.
+        if let Some(refusal) = events.iter().filter_map(error_in).find(Ending::is_the_models) {
+            bail!("{refusal}");
+        }
+        if let Some(turn) = conversation.add_answer(&events) {
             return Ok(turn);
         }
     }

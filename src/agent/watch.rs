@@ -1,0 +1,185 @@
+//! Attends one running agent: keeps its time, reports its progress, and has its checks made one at a time.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::{Job, Note, Spent};
+use crate::check::{Answer, Cancellation, MAX_SUBMISSION_BYTES, StepCache};
+use crate::gateway::{Call, Secrets, Session};
+use crate::sandbox::{Exit, Stamp, Stopper, Unreadable, Volume};
+
+const TICK: Duration = Duration::from_millis(100);
+/// A turn of the loop that takes longer than this shows that the runner was suspended, or its disk was.
+const LONGEST_TURN: Duration = Duration::from_secs(1);
+
+pub(super) enum Message {
+    Gateway(Call),
+    Checked(Result<Answer>),
+    Exited(Result<Exit>),
+}
+
+struct Request {
+    query: String,
+    file: Bytes,
+    reply: oneshot::Sender<String>,
+}
+
+struct Checking {
+    request: Request,
+    cancellation: Arc<Cancellation>,
+}
+
+/// What the watch saw.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub elapsed: Duration,
+    pub is_out_of_time: bool,
+    /// The file as it was when time ran out, if the agent was let go on because that was in doubt.
+    pub at_deadline: Option<Result<Vec<u8>, Unreadable>>,
+    pub machine_fault: Option<anyhow::Error>,
+    /// What `check_proof_bin` last told it.
+    pub last_check: Option<String>,
+}
+
+pub(super) struct Watch<'a> {
+    pub job: &'a Job<'a>,
+    pub session: &'a Session<'a>,
+    pub secrets: &'a Secrets,
+    pub stopper: Stopper,
+    pub volume: &'a Volume,
+    /// The file that becomes the submission.
+    pub file: PathBuf,
+    pub messages: Sender<Message>,
+}
+
+struct State {
+    started: Instant,
+    seen: Seen,
+    cache: Arc<StepCache>,
+    running: Option<Checking>,
+    waiting: Option<Request>,
+    /// Of the file, when it was last read.
+    stamp: Option<Stamp>,
+}
+
+impl Watch<'_> {
+    pub fn until_exit(&self, messages: Receiver<Message>) -> (Result<Exit>, Seen) {
+        let mut state = State {
+            started: Instant::now(),
+            seen: Seen::default(),
+            cache: Arc::new(StepCache::in_memory()),
+            running: None,
+            waiting: None,
+            stamp: None,
+        };
+        let mut turn_began = Instant::now();
+        loop {
+            let message = messages.recv_timeout(TICK);
+            if turn_began.elapsed() > LONGEST_TURN {
+                self.session.excuse_since(turn_began + TICK);
+            }
+            turn_began = Instant::now();
+            match message {
+                Ok(Message::Exited(exit)) => {
+                    state.running.iter().for_each(|check| check.cancellation.cancel());
+                    return (exit, Seen { elapsed: state.started.elapsed(), ..state.seen });
+                }
+                Ok(Message::Gateway(Call::Check { query, file, reply })) => {
+                    state.waiting = Some(Request { query, file, reply })
+                }
+                Ok(Message::Gateway(Call::Asking(_hold))) => {
+                    // An edit within one tick of the clock leaves the stamp as it was.
+                    state.stamp = None;
+                    self.report_progress(&mut state);
+                }
+                Ok(Message::Gateway(Call::Halt)) => self.stopper.stop(),
+                Ok(Message::Checked(answer)) => self.finish_check(&mut state, answer),
+                Ok(Message::Gateway(Call::Answered)) | Err(_) => {}
+            }
+            self.keep_time(&mut state);
+            self.report_progress(&mut state);
+            self.tend_checks(&mut state);
+        }
+    }
+
+    fn spent(&self, state: &State) -> Spent {
+        let tally = self.session.tally();
+        Spent { time_secs: state.started.elapsed().saturating_sub(tally.excused).as_secs_f64(), usage: tally.usage }
+    }
+
+    fn keep_time(&self, state: &mut State) {
+        let Some(limit) = self.job.time_limit.filter(|_| !state.seen.is_out_of_time) else { return };
+        let tally = self.session.tally();
+        let used = state.started.elapsed().saturating_sub(tally.excused);
+        if used.saturating_sub(tally.in_doubt) > limit {
+            state.seen.is_out_of_time = true;
+            self.stopper.stop();
+        } else if used > limit {
+            state.seen.at_deadline.get_or_insert_with(|| self.volume.peek(&self.file, MAX_SUBMISSION_BYTES));
+        } else {
+            state.seen.at_deadline = None;
+        }
+    }
+
+    fn report_progress(&self, state: &mut State) {
+        let stamp = self.volume.stamp(&self.file);
+        let may_have_changed = state.seen.at_deadline.is_none() && std::mem::replace(&mut state.stamp, stamp) != stamp;
+        let mut file = may_have_changed.then(|| self.volume.peek(&self.file, MAX_SUBMISSION_BYTES).ok()).flatten();
+        file.iter_mut().for_each(|bytes| self.secrets.scrub(bytes));
+        // An editor empties a file before it writes it.
+        let file = file.as_deref().filter(|bytes| !bytes.is_empty());
+        (self.job.on_note)(Note::Progress { spent: self.spent(state), file });
+    }
+
+    fn tend_checks(&self, state: &mut State) {
+        match &state.running {
+            Some(check) if check.request.reply.is_closed() => check.cancellation.cancel(),
+            Some(_) => {}
+            None => {
+                let wanted = state.waiting.take().filter(|request| !request.reply.is_closed());
+                state.running = wanted.map(|request| self.start_check(request, state.cache.clone()));
+            }
+        }
+    }
+
+    /// Nothing waits for the thread: a check may be queueing for a core long after its agent has ended.
+    fn start_check(&self, request: Request, cache: Arc<StepCache>) -> Checking {
+        let checking = Checking { request, cancellation: Arc::default() };
+        let (grader, task, messages) = (self.job.grader.clone(), self.job.task.clone(), self.messages.clone());
+        let (query, file) = (checking.request.query.clone(), checking.request.file.clone());
+        let cancellation = checking.cancellation.clone();
+        let check =
+            move || drop(messages.send(Message::Checked(grader.advise(&task, &file, &query, &cache, &cancellation))));
+        if let Err(error) = std::thread::Builder::new().spawn(check) {
+            let _ =
+                self.messages.send(Message::Checked(Err(anyhow::Error::new(error).context("cannot start a check"))));
+        }
+        checking
+    }
+
+    fn finish_check(&self, state: &mut State, answer: Result<Answer>) {
+        let Some(Checking { request, cancellation }) = state.running.take() else { return };
+        match answer {
+            Ok(answer) => {
+                let mut proof = request.file.to_vec();
+                self.secrets.scrub(&mut proof);
+                (self.job.on_note)(Note::Check { spent: self.spent(state), proof: &proof, answer: &answer });
+                if !cancellation.is_cancelled() {
+                    state.seen.last_check = Some(answer.render());
+                }
+                let _ = request.reply.send(serde_json::to_string(&answer).unwrap_or_default());
+            }
+            // With no checker to guide it, the agent would fail for no fault of its own.
+            Err(fault) => {
+                state.seen.machine_fault = Some(fault);
+                self.stopper.stop();
+            }
+        }
+    }
+}

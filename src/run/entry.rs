@@ -1,0 +1,232 @@
+//! The lines of a journal. Each repeats enough of those before it that the loss of any one loses no task.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::settings::Settings;
+use crate::agent::Spent;
+use crate::check::{Code, Reason, Report, Status, TheoremVerdict, Verdict};
+use crate::ending::{Cause, Ending};
+use crate::gateway::Usage;
+use crate::support::digest::Digest;
+use crate::support::excerpt;
+
+/// The flags that a run was last started with, by their long names. They may name paths, and so stay out of bundles.
+pub type Flags = BTreeMap<String, Vec<String>>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    pub task: String,
+    /// From 1.
+    pub attempt: usize,
+    /// From 0. Later ones are continuations.
+    pub round: usize,
+    /// From 1. Each `--resume` of a finished run begins another.
+    pub pass: u32,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Entry {
+    /// The conditions of every launch that follows.
+    Planned {
+        settings: Box<Settings>,
+        flags: Flags,
+    },
+    /// Format 1 names no tasks, and means all.
+    Began {
+        pass: u32,
+        tasks: Option<Vec<String>>,
+    },
+    /// `from` is absent for the untouched task.
+    Started {
+        slot: Slot,
+        from: Option<Digest>,
+        conditions: Digest,
+        time_limit_secs: Option<f64>,
+        memory_limit_bytes: u64,
+    },
+    /// `draft` is the task file, once it has been changed.
+    Progressed {
+        slot: Slot,
+        so_far: Spent,
+        draft: Option<Digest>,
+    },
+    Checked(Check),
+    Ended(Launch),
+    /// The file of a launch that was cut short does not pass yet.
+    Unproved {
+        slot: Slot,
+    },
+    Graded(Grade),
+    /// In a module task, `theorems` is how many go unscored with it.
+    LeftOut {
+        slot: Slot,
+        theorems: usize,
+    },
+    Finished,
+    /// Format 1's word for `Ended`.
+    Launched(FormerLaunch),
+}
+
+/// One launch of the agent.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub slot: Slot,
+    pub ending: Ending,
+    pub status: i32,
+    pub submission: Result<Digest, Reason>,
+    /// The submission is not the file that it started from.
+    pub has_changed: bool,
+    /// Its other files, where a continuation may follow.
+    pub workspace: Option<Digest>,
+    pub usage: Usage,
+    /// The agent's own time.
+    pub time_secs: f64,
+    /// What the provider and the machine wasted besides.
+    pub excused_secs: Option<f64>,
+    pub refused_requests: u64,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub efforts: BTreeSet<String>,
+    pub cpu_secs: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+}
+
+impl Launch {
+    /// What a launch comes to if nothing more is ever heard of it.
+    pub fn unheard_of(slot: Slot, from: Option<Digest>) -> Self {
+        Self {
+            slot,
+            ending: Cause::RunnerKilled.into(),
+            status: 128 + libc::SIGKILL,
+            submission: submitted(from),
+            has_changed: false,
+            workspace: None,
+            usage: Usage::default(),
+            time_secs: 0.0,
+            excused_secs: None,
+            refused_requests: 0,
+            efforts: BTreeSet::new(),
+            cpu_secs: None,
+            peak_memory_bytes: None,
+        }
+    }
+
+    /// Not every agent is metered, so an edit counts as payment too.
+    pub fn was_paid(&self) -> bool {
+        self.usage.model_requests > 0 || self.has_changed
+    }
+}
+
+pub fn submitted(file: Option<Digest>) -> Result<Digest, Reason> {
+    file.ok_or_else(|| Reason::new(Code::NoSubmission, None, "the agent left no file"))
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FormerLaunch {
+    pub slot: Slot,
+    pub termination: String,
+    pub ended: Option<Cause>,
+    pub status: i32,
+    pub submission: Result<Digest, Reason>,
+    pub trouble: Option<String>,
+    pub usage: Usage,
+    pub refused_requests: u64,
+    pub time_secs: f64,
+    pub cpu_secs: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+}
+
+impl From<FormerLaunch> for Launch {
+    fn from(former: FormerLaunch) -> Self {
+        let FormerLaunch { slot, status, submission, usage, refused_requests, time_secs, .. } = former;
+        let cause = match former.termination.as_str() {
+            "OK" => former.ended.unwrap_or(Cause::Finished),
+            "TIMEOUT" => Cause::Timeout,
+            "INFRA_ERROR" => Cause::Outage,
+            "QUOTA_EXHAUSTED" => Cause::Quota,
+            _ => Cause::Interrupted,
+        };
+        // Format 1 has the whole sentence, of which `Ending` writes the start itself.
+        let start = format!("{}: ", Ending::from(cause));
+        let detail = former.trouble.map(|trouble| trouble.trim_start_matches(&start).to_owned());
+        Self {
+            ending: Ending { detail, ..cause.into() },
+            status,
+            has_changed: submission.is_ok(),
+            submission,
+            usage,
+            time_secs,
+            refused_requests,
+            cpu_secs: former.cpu_secs,
+            peak_memory_bytes: former.peak_memory_bytes,
+            ..Self::unheard_of(slot, None)
+        }
+    }
+}
+
+/// One call of `check_proof_bin`.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Check {
+    pub slot: Slot,
+    /// Of the whole attempt so far, here and in the next.
+    pub time_secs: f64,
+    pub cost_usd: Option<f64>,
+    pub proof: Digest,
+    /// Absent where only SANY was asked, and accepted.
+    pub verdict: Option<Verdict>,
+    pub reasons: Vec<Code>,
+    pub message: String,
+}
+
+/// A report without the text of its obligations, which stays in the task's folder.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grade {
+    pub slot: Slot,
+    /// Absent in format 1, and where the agent left no file.
+    pub submission: Option<Digest>,
+    pub verdict: Verdict,
+    pub reasons: Vec<Code>,
+    pub message: String,
+    pub failed_gates: Vec<String>,
+    pub cheat_checks: Vec<String>,
+    pub sany_valid: Option<bool>,
+    pub obligations: usize,
+    pub obligations_failed: usize,
+    pub cpu_limited: bool,
+    /// Every step that failed would have gone to Isabelle next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_isabelle: bool,
+    pub theorems: Vec<TheoremVerdict>,
+}
+
+impl Grade {
+    pub fn of(slot: Slot, submission: Option<Digest>, report: &Report) -> Self {
+        Self {
+            slot,
+            submission,
+            verdict: report.verdict,
+            reasons: report.codes(),
+            message: gist(report),
+            failed_gates: report.failed_gates(),
+            cheat_checks: report.cheat_checks(),
+            sany_valid: report.sany_valid,
+            obligations: report.obligations.len(),
+            obligations_failed: report.count(Status::Failed),
+            cpu_limited: report.obligations.iter().any(|obligation| obligation.cpu_limited)
+                || report.codes().contains(&Code::CheckTimeout),
+            lacked_isabelle: report.lacked_isabelle(),
+            theorems: report.theorems.clone(),
+        }
+    }
+}
+
+/// The first line of the gravest reason. Results are published, and the other lines would quote the proof.
+pub fn gist(report: &Report) -> String {
+    let reason = report.reasons.first().map(Reason::to_string).unwrap_or_default();
+    excerpt(reason.lines().next().unwrap_or_default().trim_end_matches(':'), 600)
+}

@@ -1,0 +1,67 @@
+//! Grades what a launch left, or leaves its round out.
+
+use std::sync::atomic::Ordering;
+
+use anyhow::Result;
+
+use super::entry::{Entry, Grade, Slot};
+use super::runner::Runner;
+use super::stop::Halt;
+use crate::check::{self, Code, Report, Verdict};
+use crate::ending::Cause;
+use crate::suite::Task;
+use crate::support::digest::Digest;
+use crate::support::files::write_file;
+
+/// When this many tasks end in unknown errors and no agent has got anywhere, the set-up is at fault.
+const MAX_BLIND_TASKS: usize = 5;
+
+impl Runner<'_> {
+    /// `None` if the run was stopped meanwhile: the same signal may have killed a prover.
+    pub(super) fn check(&self, task: &Task, submission: Digest) -> Result<Option<Report>> {
+        let report = self.grader.grade(task, &self.folder.submission(submission)?, &self.stop.cancellation)?;
+        Ok(Some(report).filter(|report| report.verdict == Verdict::Pass || !self.stop.cancellation.is_cancelled()))
+    }
+
+    /// Only a pass counts for a launch that was cut short.
+    pub(super) fn grade(&self, task: &Task, slot: Slot) -> Result<()> {
+        let launch = self.last_launch(&slot)?;
+        let report = match &launch.submission {
+            Ok(digest) => self.check(task, *digest)?,
+            Err(reason) => Some(check::finish(task, Report::failed(vec![reason.clone()], Vec::new()))),
+        };
+        match report {
+            Some(report) if report.verdict == Verdict::Pass || launch.ending.is_the_models() => {
+                self.record_grade(slot, launch.submission.ok(), &report)
+            }
+            Some(_) => self.journal.append(Entry::Unproved { slot }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn record_grade(&self, slot: Slot, submission: Option<Digest>, report: &Report) -> Result<()> {
+        if let Some(digest) = submission {
+            write_file(&self.place(&slot).join("agent/solution.tla"), self.folder.submission(digest)?)?;
+        }
+        self.write_report(&slot, report)?;
+        self.journal.append(Entry::Graded(Grade::of(slot, submission, report)))
+    }
+
+    fn write_report(&self, slot: &Slot, report: &Report) -> Result<()> {
+        let grading = self.place(slot).join("grading");
+        write_file(&grading.join("check.result"), report.render())?;
+        write_file(&grading.join("check.json"), serde_json::to_vec(report)?)
+    }
+
+    pub(super) fn leave_out(&self, task: &Task, slot: Slot) -> Result<()> {
+        let ending = self.last_launch(&slot)?.ending;
+        let report = check::finish(task, Report::because(Code::NotGraded, ending.to_string()));
+        self.write_report(&slot, &report)?;
+        self.journal.append(Entry::LeftOut { slot, theorems: report.theorems.len() })?;
+        let is_blind = ending.cause == Cause::Unknown && !self.journal.history().holds_results();
+        if is_blind && self.blind_tasks.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_BLIND_TASKS {
+            self.stop.request(Halt::after(&ending));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Takes a run's folder: locks it, agrees it with the settings that are asked for, and begins a pass.
+
+use anyhow::Result;
+
+use super::entry::{Entry, Flags};
+use super::folder::RunFolder;
+use super::journal::Journal;
+use super::reserve::Reserve;
+use super::settings::{PlannedTask, Settings};
+use super::{former, next};
+use crate::refuse;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resume {
+    /// The folder must hold no run.
+    No,
+    /// Finishes a run that was cut short. A finished one stays as it is.
+    Finish,
+    /// Like `Finish`, but a finished run tries once more whatever has not passed.
+    Retry,
+}
+
+pub struct Opened {
+    pub(super) folder: RunFolder,
+    pub(super) settings: Settings,
+    pub(super) flags: Flags,
+    /// The tasks that were asked for this time. The settings also hold those of earlier times.
+    pub(super) selected: Vec<PlannedTask>,
+    pub(super) journal: Journal,
+    pub(super) reserve: Reserve,
+}
+
+impl Opened {
+    pub fn new(folder: RunFolder, wanted: Settings, flags: Flags, resume: Resume) -> Result<Self> {
+        folder.claim(resume != Resume::No)?;
+        let journal = Journal::open(&folder.journal())?;
+        let earlier = folder.plan(&journal.history(), &journal.damaged)?.map(|(settings, _)| settings);
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.format == 1) {
+            former::salvage(&folder, &journal, earlier)?;
+        }
+        if resume == Resume::No && !journal.history().is_empty() {
+            refuse!(
+                "{} already holds a run; pass --resume to go on with it, or choose another --output-dir",
+                folder.root.display()
+            );
+        }
+        if let Some(first) = journal.damaged.first() {
+            tracing::warn!(
+                "{} of the journal's lines cannot be read, from line {first} on; whatever the others do not show is done again",
+                journal.damaged.len()
+            );
+        }
+        let selected: Vec<PlannedTask> = wanted.own_tasks().into_iter().cloned().collect();
+        let (settings, begins_a_pass) = agree(&journal, earlier, wanted, resume)?;
+        let reserve = Reserve::hold(&folder.root)?;
+        let opened = Self { folder, settings, flags, selected, journal, reserve };
+        record_plan(&opened.journal, &opened.folder, &opened.settings, &opened.flags)?;
+        if begins_a_pass {
+            let pass = opened.journal.history().pass + 1;
+            let tasks = Some(opened.selected.iter().map(|task| task.id.clone()).collect());
+            opened.journal.append(Entry::Began { pass, tasks })?;
+        }
+        Ok(opened)
+    }
+}
+
+/// The settings to go on under, and whether a new pass is due.
+fn agree(journal: &Journal, earlier: Option<Settings>, wanted: Settings, resume: Resume) -> Result<(Settings, bool)> {
+    let history = journal.history();
+    let Some(earlier) = earlier.filter(|_| !history.is_empty()) else { return Ok((wanted, false)) };
+    let has_finished = history.has_finished && next::is_complete(&history, &earlier);
+    // A mistyped model or command can be put right, and the tasks that it cost are tried again.
+    let is_a_false_start = !history.holds_work() && (!has_finished || resume == Resume::Retry);
+    if is_a_false_start && earlier.conflict(&wanted).is_some() {
+        return Ok((wanted, true));
+    }
+    Ok((earlier.extended(wanted)?, has_finished && resume == Resume::Retry))
+}
+
+/// Puts the settings in the journal, unless it has them, and copies them to `run.json`.
+pub(super) fn record_plan(journal: &Journal, folder: &RunFolder, settings: &Settings, flags: &Flags) -> Result<()> {
+    let is_on_record = journal.history().plan.as_ref().is_some_and(|plan| (&plan.0, &plan.1) == (settings, flags));
+    if !is_on_record {
+        journal.append(Entry::Planned { settings: Box::new(settings.clone()), flags: flags.clone() })?;
+    }
+    folder.save_settings(settings)
+}

@@ -1,7 +1,9 @@
-//! `run` against the original's, with an agent that only copies a submission into place.
+//! `run` with agents that do next to nothing themselves.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tlaps_bench::suite::Mode;
@@ -9,8 +11,9 @@ use tlaps_bench::support::files::write_file;
 use tlaps_bench::support::parallel;
 
 use crate::Options;
-use crate::measure::{OURS, command, compare, time_alone};
+use crate::measure::{OURS, command, compare, own_usage, time, time_alone};
 use crate::proofs::drawn;
+use crate::runtime::provider;
 
 /// The least that the original takes for a turn of Codex.
 const EVENTS: &str = r#"{"type":"thread.started","thread_id":"t"}
@@ -18,6 +21,7 @@ const EVENTS: &str = r#"{"type":"thread.started","thread_id":"t"}
 {"type":"item.completed","item":{"id":"i","type":"agent_message","text":"done"}}
 {"type":"turn.completed","usage":{"input_tokens":10,"cached_input_tokens":0,"output_tokens":10}}"#;
 
+/// Against the original's, with an agent that only copies a submission into place.
 pub fn run(options: &Options) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (root, agent) = (folder.path(), folder.path().join("agent"));
@@ -56,5 +60,35 @@ pub fn run(options: &Options) -> Result<()> {
     let ours = run(Path::new(OURS), "ours", &ours)?;
     let theirs = options.original.as_ref().map(|original| run(original, "original", theirs)).transpose()?;
     compare("run", &[ours], theirs.as_slice());
+    Ok(())
+}
+
+/// One task, whose agent keeps only its last two messages, as one that compacts its context would.
+pub fn conversation(turns: usize) -> Result<()> {
+    const REQUEST: &str = r#"url = %s/responses
+header = "x-api-key: %s"
+data = {"model":"m","stream":true,"input":["message-%d","message-%d"]}
+"#;
+    let folder = tempfile::tempdir()?;
+    let agent = format!(
+        "for turn in $(seq {turns}); do [ $turn = 1 ] || echo next; \
+         printf '{REQUEST}' $OPENAI_BASE_URL $OPENAI_API_KEY $((turn - 1)) $turn; done | curl -sK - >/dev/null"
+    );
+    let line = "run --suite starter --filter EvenPlusOne --toolchain none --backend command --model m --price 1,1 --output-dir out";
+    let mut runner = command(OURS, line, folder.path());
+    runner.args(["--agent-command", &agent]).env("OPENAI_BASE_URL", format!("http://{}", provider(1, 20)?));
+    let (mut child, mut peak) = (runner.env("OPENAI_API_KEY", "made-up").stdout(Stdio::null()).spawn()?, 0.0);
+    while child.try_wait()?.is_none() {
+        peak = own_usage(child.id()).map_or(peak, |(megabytes, _)| megabytes);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let traffic = std::fs::read_to_string(folder.path().join("out/Arithmetic/Parity_EvenPlusOne/agent/traffic.jsonl"))?;
+    ensure!(traffic.lines().count() == turns, "only {} turns were recorded", traffic.lines().count());
+    let verified = time(command(OURS, "verify out", folder.path()))?;
+    ensure!(verified.status == 0, "{}", verified.output);
+    let megabytes = traffic.len() as f64 / 1e6;
+    println!(
+        "{turns} turns: the runner holds {peak:.0} MB at the peak and records {megabytes:.0} MB; its bundle verifies"
+    );
     Ok(())
 }

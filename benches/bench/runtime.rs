@@ -70,8 +70,8 @@ pub fn startup(options: &Options) -> Result<()> {
 const BODY: &str = r#"{"model":"m","stream":true,"input":"Prove it."}"#;
 const STREAMS: usize = 200;
 
-/// Sends each answer's first event at once, and its end once `together` requests are open.
-fn provider(together: usize) -> Result<SocketAddr> {
+/// Sends each answer's first event at once, and after `pieces` more its end, once `together` requests are open.
+pub fn provider(together: usize, pieces: usize) -> Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let (address, all_open) = (listener.local_addr()?, Arc::new(Barrier::new(together)));
     let serve = move |mut stream: TcpStream| -> std::io::Result<()> {
@@ -82,12 +82,8 @@ fn provider(together: usize) -> Result<SocketAddr> {
             stream.write_all(
                 format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{}", chunk("{}")).as_bytes(),
             )?;
-            let text = if together > 1 {
-                chunk(&format!("{{\"delta\":\"{}\"}}", "x".repeat(200))).repeat(250)
-            } else {
-                String::new()
-            };
-            stream.write_all(text.as_bytes())?;
+            let piece = format!(r#"{{"type":"response.output_text.delta","delta":"{}"}}"#, "x".repeat(165));
+            stream.write_all(chunk(&piece).repeat(pieces).as_bytes())?;
             all_open.wait();
             stream.write_all((chunk(r#"{"type":"response.completed"}"#) + "0\r\n\r\n").as_bytes())?;
         }
@@ -143,7 +139,7 @@ pub fn gateway() -> Result<()> {
         let mut stream = TcpStream::connect(address)?;
         Ok(median((0..1000).map(|_| ask(&mut stream)).collect::<Result<Vec<_>>>()?))
     };
-    let (direct, relayed) = (first_byte(provider(1)?)?, through_gateway(provider(1)?, first_byte)?);
+    let (direct, relayed) = (first_byte(provider(1, 0)?)?, through_gateway(provider(1, 0)?, first_byte)?);
     println!(
         "first byte: {direct:.3} ms direct, {relayed:.3} ms through the gateway, {:.3} ms added",
         relayed - direct
@@ -153,10 +149,10 @@ pub fn gateway() -> Result<()> {
             .into_iter()
             .collect::<Result<Vec<_>>>()
     };
-    through_gateway(provider(STREAMS)?, all_at_once)?;
+    through_gateway(provider(STREAMS, 250)?, all_at_once)?;
     let (peak, _) = own_usage(std::process::id()).context("cannot read our own memory")?;
     println!(
         "{STREAMS} streams of 55 kB open at once: {peak:.0} MB at the peak, the clients and the provider included"
     );
-    Ok(())
+    [2_000, 20_000].into_iter().try_for_each(crate::runner::conversation)
 }

@@ -43,7 +43,7 @@ pub(super) fn ending(facts: &Facts) -> Ending {
     if facts.backend.is_one_shot() && facts.has_worked && tally.fault.is_none() {
         return Cause::Finished.into();
     }
-    if let Some(fault) = fault().filter(|_| tally.has_halted) {
+    if let Some(fault) = fault().filter(|_| tally.has_halted || facts.is_out_of_time) {
         return fault;
     }
     if exit.stop.is_some() || (facts.run_is_stopping && exit.status != 0) {
@@ -62,7 +62,9 @@ fn broken_limit(facts: &Facts) -> Option<Cause> {
         Some(Stop::Memory) => Some(Cause::MemoryLimit),
         Some(Stop::Processes) => Some(Cause::ProcessLimit),
         Some(Stop::Disk) => Some(Cause::DiskLimit),
-        _ => facts.is_out_of_time.then_some(Cause::Timeout),
+        // An agent that hangs on its provider's last error has not used up its own time.
+        _ => (facts.is_out_of_time && facts.tally.fault.as_ref().is_none_or(Ending::is_the_models))
+            .then_some(Cause::Timeout),
     }
 }
 

@@ -15,12 +15,20 @@ pub(super) struct Clock {
     excused_until: Instant,
     /// When each request that is under way last showed a sign of life.
     silent_since: HashMap<u64, Instant>,
+    /// Set from a request that failed until the next, while the agent backs off.
+    troubled_since: Option<Instant>,
     requests: u64,
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self { excused: Duration::ZERO, excused_until: Instant::now(), silent_since: HashMap::new(), requests: 0 }
+        Self {
+            excused: Duration::ZERO,
+            excused_until: Instant::now(),
+            silent_since: HashMap::new(),
+            troubled_since: None,
+            requests: 0,
+        }
     }
 
     pub fn excuse_since(&mut self, start: Instant) {
@@ -29,13 +37,30 @@ impl Clock {
         self.excused_until = now;
     }
 
+    /// For an agent that has ended. Whatever it did after a last request that failed, it did without its model.
+    pub fn stop(&mut self) {
+        self.troubled_since.take().into_iter().for_each(|since| self.excuse_since(since));
+    }
+
+    /// An agent that takes longer than this to ask again is working, not backing off.
+    fn backing_off_since(&self) -> Option<Instant> {
+        self.troubled_since.filter(|since| since.elapsed() < stall_limit())
+    }
+
+    fn begin_request(&mut self) -> u64 {
+        self.backing_off_since().into_iter().for_each(|since| self.excuse_since(since));
+        (self.troubled_since, self.requests) = (None, self.requests + 1);
+        self.requests
+    }
+
     pub fn excused(&self) -> Duration {
         self.excused
     }
 
     /// A silence is the model's thinking if an answer follows, and else the provider's outage.
     pub fn in_doubt(&self) -> Duration {
-        self.silent_since.values().min().map_or(Duration::ZERO, |since| (*since).max(self.excused_until).elapsed())
+        let longest = self.silent_since.values().copied().chain(self.backing_off_since()).min();
+        longest.map_or(Duration::ZERO, |since| since.max(self.excused_until).elapsed())
     }
 }
 
@@ -60,11 +85,7 @@ pub(super) struct Wait {
 
 impl Wait {
     pub fn begin(session: Arc<SessionState>, is_inference: bool) -> Self {
-        let number = {
-            let mut clock = session.clock.lock().unwrap();
-            clock.requests += 1;
-            clock.requests
-        };
+        let number = session.clock.lock().unwrap().begin_request();
         let open = session.exchanges.lock().unwrap().clone();
         let (try_began, stage) = (Instant::now(), Stage::AtTheProvider);
         let wait = Self { session, number, try_began, stage, is_inference, _keeps_session_open: open };
@@ -122,6 +143,7 @@ impl Wait {
         }
         let mut clock = self.session.clock.lock().unwrap();
         clock.silent_since.remove(&self.number);
+        clock.troubled_since = (was_wasted && self.is_inference).then(Instant::now);
         if was_wasted {
             clock.excuse_since(self.try_began);
         }

@@ -75,10 +75,11 @@ const FULL_CONTEXT: &[&str] = &[
     "request too large",
     "string_above_max_length",
 ];
-/// One of each list also tells of a full context, unless the error is about time.
+/// One of each list also tells of a full context, unless the error is about time or load.
 const CONVERSATION: &[&str] = &["prompt", "context", "input", "conversation", "messages"];
 const EXCESS: &[&str] = &["too long", "too large", "too big", "longer than", "exceed", "overflow"];
-const ABOUT_TIME: &[&str] = &["deadline", "timeout", "timed out", "took ", "per min", "rate limit", "quota"];
+const NOT_OF_SIZE: &[&str] =
+    &["queue", "buffer", "deadline", "timeout", "timed out", "took ", "per min", "rate limit", "quota"];
 /// One of each list tells of a malformed call.
 const CALL: &[&str] = &["tool call", "tool_call", "tool use", "tool_use", "tooluse", "function call", "function_call"];
 const MALFORMED: &[&str] = &["pars", "malformed", "invalid json", "valid json", "invalid sequence", "tool_use_failed"];
@@ -96,9 +97,11 @@ const MODERATION: &[&str] = &[
     "policy_violation",
     "cyber_policy",
     "bio_policy",
-    "requires moderation",
-    "by moderation",
-    "moderation_blocked",
+    "moderation",
+    "violates",
+    "safety",
+    "harmful",
+    "inappropriate",
     "flagged",
     "guardrail",
 ];
@@ -128,15 +131,19 @@ impl Words {
         signs.iter().any(|sign| self.own.contains(sign))
     }
 
-    /// What in the conversation the provider objects to. Servers send these with any status.
-    fn refusal(&self) -> Option<Cause> {
-        let is_excess = self.state(CONVERSATION) && self.state(EXCESS) && !self.state(ABOUT_TIME);
-        if self.mention(FULL_CONTEXT) || is_excess {
+    /// What in the conversation the provider objects to.
+    fn refusal(&self, status: u16) -> Option<Cause> {
+        // A proxy's page may hold any word at all.
+        if self.all.trim_start().starts_with('<') {
+            return None;
+        }
+        let is_excess = self.state(CONVERSATION) && self.state(EXCESS) && !self.state(NOT_OF_SIZE);
+        if self.mention(FULL_CONTEXT) || (is_excess && status <= 500) {
             Some(Cause::ContextLimit)
         } else if (self.state(CALL) && self.state(MALFORMED)) || self.state(UNREADABLE_OUTPUT) {
             Some(Cause::MalformedCall)
         } else {
-            self.mention(MODERATION).then_some(Cause::Moderation)
+            (status < 500 && self.mention(MODERATION) && !self.state(OUTAGE)).then_some(Cause::Moderation)
         }
     }
 }
@@ -172,7 +179,7 @@ pub(super) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Endi
     let words = Words::of(body);
     // Gemini's per-minute limits mention billing too, but say when to come back.
     let is_quota = words.state(QUOTA) && !words.mention(&["retrydelay", "rate_limit_exceeded"]);
-    let cause = match (status, words.refusal()) {
+    let cause = match (status, words.refusal(status)) {
         (401, _) => Cause::BadKey,
         (402, _) => Cause::Quota,
         (429, _) if is_quota || wait.is_some_and(|wait| wait > LONGEST_RATE_LIMIT) => Cause::Quota,
@@ -249,6 +256,7 @@ mod tests {
             (504, "the request took too long", Outage),
             (500, "context deadline exceeded", Outage),
             (503, "the moderation service is down", Outage),
+            (503, "the input queue has overflowed", Outage),
             (429, "Too many tokens, please wait", RateLimit),
             (429, "enforced_spend_limit_reached", Quota),
             (400, "Your credit balance is too low", Quota),
@@ -274,6 +282,11 @@ mod tests {
                 assert_eq!(of_status(status, None, &body).cause, cause, "{status} {body}");
             }
         }
+    }
+
+    #[test]
+    fn a_web_page_is_never_the_models_doing() {
+        assert_eq!(of_status(403, None, "<html><input style=overflow:hidden>flagged").cause, Cause::Unknown);
     }
 
     #[test]

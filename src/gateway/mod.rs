@@ -293,6 +293,7 @@ impl Session<'_> {
             self.state.closed.send_replace(true);
             self.exchanges_ended.recv().await;
         });
+        self.state.clock.lock().unwrap().stop();
         self.tally()
     }
 }

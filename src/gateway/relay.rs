@@ -150,8 +150,10 @@ async fn read_failure(response: reqwest::Response, session: &SessionState) -> Fa
     let (status, asked_wait) = (response.status(), retry_after(response.headers()));
     let body = session.shared.settings.secrets.scrub_text(&response.text().await.unwrap_or_default());
     let mut fault = faults::of_status(status.as_u16(), asked_wait, &body);
-    // Once the provider has answered this agent, a bad request is not down to the set-up.
-    if fault.cause == Cause::Rejected && session.tally.lock().unwrap().usage.model_requests > 0 {
+    // Once the provider has answered this agent, a bad request may not be down to the set-up. Its next launch will tell.
+    let blames_the_setup =
+        fault.cause == Cause::Rejected || (fault.cause == Cause::BadKey && status == StatusCode::FORBIDDEN);
+    if blames_the_setup && session.tally.lock().unwrap().usage.model_requests > 0 {
         fault.cause = Cause::Unknown;
     }
     if let Some(asked) = asked_wait.filter(|_| fault.cause.may_pass()) {

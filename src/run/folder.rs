@@ -106,6 +106,8 @@ impl RunFolder {
 
     pub(super) fn save_input(&self, task: &Task, agent: &Agent) -> Result<()> {
         let input = self.root.join(task_folder(&task.id)).join("input");
+        // A stray module would be taken for a part of the task.
+        let _ = fs::remove_dir_all(&input);
         write_file(&input.join(TASK_FILE), &task.file.text)?;
         task.context.iter().try_for_each(|file| write_file(&input.join(file.name()), &file.text))?;
         agent

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::entry::Entry;
 use super::folder::{RunFolder, SUBMISSIONS, task_folder};
 use super::journal::{self, Line};
+use super::next::is_complete;
 use super::settings::{FORMAT_VERSION, Settings};
 use super::{Record, Stored, read};
 use crate::support::digest::Digest;
@@ -90,7 +91,10 @@ fn require_whole(parts: &[Part], settings: &Settings) -> Result<()> {
         missing.join("\n  ")
     );
     // Every task may have a result while attempts or continuations are still to come.
-    match parts.iter().find(|part| !part.run.history.has_finished) {
+    match parts
+        .iter()
+        .find(|part| !(part.run.history.has_finished && is_complete(&part.run.history, &part.run.settings)))
+    {
         Some(part) => bail!("{} was cut short; finish it with --finish", part.folder.root.display()),
         None => Ok(()),
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::statvfs::fstatvfs;
@@ -192,6 +192,8 @@ pub fn limit_own_cpu(command: &mut std::process::Command, seconds: u64) {
 
 /// Makes `command`'s process fail to map more than `bytes` of writable memory. What it only reserves is free.
 pub fn limit_own_data(command: &mut std::process::Command, bytes: u64) {
+    // To ask for more than the user's own limit would keep it from starting at all.
+    let bytes = getrlimit(Resource::RLIMIT_DATA).map_or(bytes, |(_, most)| bytes.min(most));
     // SAFETY: as above.
     unsafe { command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_DATA, bytes, bytes)?)) };
 }

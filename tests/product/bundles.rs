@@ -11,9 +11,11 @@ use crate::harness::{BOTCH, Bench, OMIT, repository};
 
 crate::tests! {
     every_released_format_opens_whole;
+    an_unfinished_run_in_format_1_can_be_finished;
     passes_under_earlier_rules_are_flagged_and_graded_again;
     a_change_to_any_member_is_named;
     hostile_archives_are_refused;
+    a_table_that_would_not_fit_in_memory_is_refused: Program("prlimit");
     a_forged_pass_does_not_reproduce;
     one_run_always_packs_to_the_same_bytes: Program("tar"), Program("sha256sum"), Program("zstd");
     proofs_can_be_left_out;
@@ -42,32 +44,57 @@ fn pack(bench: &Bench, name: &str, members: &Members) {
     writer.finish().unwrap();
 }
 
-/// tests/fixtures holds one run folder, as a tar, and one bundle for each format that has been released.
-fn every_released_format_opens_whole() {
-    let bench = Bench::new();
-    let outcome = std::fs::read_to_string(repository("tests/fixtures/format-1.outcome")).unwrap();
-    members(&repository("tests/fixtures/format-1-run.tar.zst"))
+fn unpack_fixture(bench: &Bench, name: &str) {
+    members(&repository(&format!("tests/fixtures/{name}.tar.zst")))
         .iter()
         .filter(|(name, _)| !name.ends_with('/'))
         .for_each(|(name, bytes)| bench.write(&format!("run/{name}"), bytes));
-    std::fs::copy(repository("tests/fixtures/format-1.tar.zst"), bench.path("bundle")).unwrap();
-    assert_eq!(bench.run("verify bundle").exits(0).outcome(), outcome.trim());
-    assert_eq!(bench.run("bundle run -o again").exits(0).outcome(), outcome.trim());
-    for score in bench.run("score --json bundle run run/results.json").exits(0).json().as_array().unwrap() {
-        assert_eq!([&score["tasks"], &score["passed"], &score["input_tokens"]], [8, 5, 16_000]);
+}
+
+/// tests/fixtures holds one run folder, as a tar, and one bundle for each format that has been released.
+fn every_released_format_opens_whole() {
+    for (format, tasks_passes_and_tokens) in [(1, [8, 5, 16_000]), (2, [2, 1, 5000])] {
+        let (bench, name) = (Bench::new(), format!("tests/fixtures/format-{format}"));
+        let outcome = std::fs::read_to_string(repository(&format!("{name}.outcome"))).unwrap();
+        unpack_fixture(&bench, &format!("format-{format}-run"));
+        std::fs::copy(repository(&format!("{name}.tar.zst")), bench.path("bundle")).unwrap();
+        assert_eq!(bench.run("verify bundle").exits(0).outcome(), outcome.trim());
+        assert_eq!(bench.run("bundle run -o again").exits(0).outcome(), outcome.trim());
+        for score in bench.run("score --json bundle run run/results.json").exits(0).json().as_array().unwrap() {
+            assert_eq!([&score["tasks"], &score["passed"], &score["input_tokens"]], tasks_passes_and_tokens);
+        }
+        assert_eq!(bench.run("score run").exits(0).text.contains("5 passed unaudited"), format == 1);
+        bench.run("report bundle -o page.html").exits(0);
+        assert!(
+            bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("[tool result]")
+        );
     }
-    bench.run("score run").exits(0).says("5 passed unaudited");
-    bench.run("report bundle -o page.html").exits(0);
-    assert!(bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("[tool result]"));
+}
+
+/// Its first task is graded. Its second had one answer, and had checked a cheat, when the runner was killed.
+fn an_unfinished_run_in_format_1_can_be_finished() {
+    let model = crate::model::Server::model_that_runs("true");
+    let mut bench = Bench::without_provers();
+    unpack_fixture(&bench, "format-1-killed");
+    bench
+        .set("OPENAI_BASE_URL", model.url())
+        .run("run --output-dir run --resume --model gpt-5")
+        .exits(2)
+        .says("--model was");
+    bench
+        .run("run --output-dir run --resume")
+        .exits(0)
+        .says("1 of 2 tasks")
+        .says("1 FAIL, 1 CHEATING")
+        .says("5000 / 3100");
+    bench.run("reproduce run/bundle.tar.zst").exits(0);
+    let settings: Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
+    assert!(settings["format"] == 2 && settings["setup"]["is_partial"] == true);
 }
 
 fn passes_under_earlier_rules_are_flagged_and_graded_again() {
     let bench = small_run();
-    bench.write(
-        "out/run.json",
-        bench.read("out/run.json").replace(&format!("\"rules\": {RULES_VERSION}"), "\"rules\": 2"),
-    );
-    let journal = bench.read("out/journal.jsonl");
+    let journal = bench.read("out/journal.jsonl").replace(&format!("\"rules\":{RULES_VERSION}"), "\"rules\":2");
     bench.write("out/journal.jsonl", journal.replace("\"CHEATING\"", "\"PASS\"").replace("\"added_omitted\"", ""));
     bench.run("bundle out -o earlier").exits(0);
     for command in ["score out", "verify earlier"] {
@@ -76,10 +103,9 @@ fn passes_under_earlier_rules_are_flagged_and_graded_again() {
     bench.run("report earlier -o page.html").exits(0);
     assert!(bench.read("page.html").contains("1 passed unaudited"));
     bench.run("reproduce earlier").exits(1).says("S/T0.tla: claimed PASS").says("found CHEATING");
-    let finished =
-        bench.agent("--output-dir out --finish", "exit 1").exits(0).says("was PASS under rules 2, and is CHEATING");
+    let finished = bench.run("run --output-dir out --finish").exits(0).says("was PASS under rules 2, and is CHEATING");
     assert_eq!(bench.run("reproduce out/bundle.tar.zst").exits(0).outcome(), finished.outcome());
-    assert_eq!(bench.read("out/journal.jsonl").matches("launched").count(), 2);
+    assert_eq!(bench.journal("out", "started").len(), 2);
 }
 
 fn a_change_to_any_member_is_named() {
@@ -129,6 +155,14 @@ fn hostile_archives_are_refused() {
             bench.run(&format!("{command} {file}")).exits(1).says(complaint);
         }
     }
+}
+
+fn a_table_that_would_not_fit_in_memory_is_refused() {
+    let mut bench = Bench::new();
+    let record = r#"{"benchmark":"","check_verdict":"PASS"},"#;
+    pack(&bench, "fat", &vec![("results.json".into(), format!("[{}0]", record.repeat(400_000)).into_bytes())]);
+    bench.wrapper = ["prlimit", "--data=300000000"].map(str::to_owned).into();
+    bench.run("verify fat").exits(1).says("reading results.json could take");
 }
 
 /// One cheat and one failure, in `out`.

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{BOTCH, Bench, OMIT, Output, column, is_running, signal, wait_until};
+use crate::harness::{BOTCH, Bench, OMIT, Output, column, is_running, marker, signal, wait_until};
 use crate::isolation::after;
 
 crate::tests! {
@@ -15,30 +15,30 @@ crate::tests! {
     a_full_disk_stops_the_run_with_its_results_intact: Program("unshare");
 }
 
-fn launches(bench: &Bench, run: &str) -> usize {
-    std::fs::read_to_string(bench.path(run).join("journal.jsonl")).unwrap_or_default().matches("\"launched\"").count()
+fn grades(bench: &Bench, run: &str) -> usize {
+    bench.journal(run, "graded").len()
 }
 
 fn a_killed_run_resumes_to_the_same_outcome() {
     let mut bench = Bench::without_provers();
     bench.numbered_suite(8);
-    let marker = format!("86400.{}", fastrand::u32(..));
+    let marker = marker();
     let script = format!("sleep {marker} & sleep 0.2; case $TLAPS_TASK in T[03]*) {OMIT};; *) {BOTCH};; esac");
     let undisturbed = bench.agent("--jobs 2 --output-dir whole", &script).exits(0).outcome();
     for finished in [1, 4, 6] {
         let mut runner = bench.start_agent("--jobs 2 --output-dir out --finish", &script);
-        wait_until("more tasks are done", || launches(&bench, "out") >= finished);
+        wait_until("more tasks are done", || grades(&bench, "out") >= finished);
         runner.kill().unwrap();
         runner.wait().unwrap();
         wait_until("no process is left", || !is_running(&marker));
     }
     bench.write("out/journal.jsonl", bench.read("out/journal.jsonl") + "{\"event\":\"torn");
     assert_eq!(bench.agent("--jobs 2 --output-dir out --finish", &script).exits(0).outcome(), undisturbed);
-    assert_eq!(launches(&bench, "out"), 8);
+    assert_eq!(grades(&bench, "out"), 8);
 }
 
 fn paid_work_in_flight_survives_a_kill() {
-    let marker = format!("86400.{}", fastrand::u32(..));
+    let marker = marker();
     let script = format!("grep -q OMITTED $TLAPS_TASK || {{ {OMIT}; check_proof_bin $TLAPS_TASK; sleep {marker}; }}");
     let (model, mut bench) = (crate::model::Server::model_that_runs(&script), Bench::without_provers());
     let line = "run --backend litellm --model gpt-5.5 --output-dir out --resume --timeout 200";
@@ -50,18 +50,24 @@ fn paid_work_in_flight_survives_a_kill() {
     assert_eq!(column(&bench.results("out"), "termination_reason"), ["OK"]);
 }
 
+/// Edits its file and waits for ever. Launched again on that file, it ends at once.
+fn stuck_once(marker: &str) -> String {
+    format!("grep -q OMITTED $TLAPS_TASK || {{ {OMIT}; sleep {marker}; }}")
+}
+
 /// A run whose second task waits for ever, once its first is graded.
 fn stuck_run(bench: &mut Bench) -> (std::process::Child, String) {
-    let marker = format!("86400.{}", fastrand::u32(..));
-    let runner = bench
-        .numbered_suite(3)
-        .start_agent("--output-dir out", &format!("{BOTCH}; [ $TLAPS_TASK = T0.tla ] || sleep {marker}"));
+    let marker = marker();
+    let runner = bench.numbered_suite(3).start_agent(
+        "--output-dir out",
+        &format!("case $TLAPS_TASK in T0*) {BOTCH};; T1*) {};; *) {OMIT};; esac", stuck_once(&marker)),
+    );
     wait_until("the second agent runs", || is_running(&marker));
     (runner, marker)
 }
 
 fn ctrl_c_stops_cleanly_and_scores_nothing_unfinished() {
-    for (sent, status) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+    for (sent, status) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143), (Signal::SIGHUP, 129)] {
         let mut bench = Bench::without_provers();
         let (runner, marker) = stuck_run(&mut bench);
         signal(&runner, sent);
@@ -69,21 +75,22 @@ fn ctrl_c_stops_cleanly_and_scores_nothing_unfinished() {
         assert!(!is_running(&marker));
         assert_eq!(column(&bench.results("out"), "benchmark"), ["S/T0.tla"]);
         bench.run("score out").exits(0).says("2 not run yet");
-        let mend = format!("sed -i 's/^<1> QED/PROOF OBVIOUS/' $TLAPS_TASK; {OMIT}");
-        bench.agent("--output-dir out --resume", &mend).exits(0);
+        bench.run("run --output-dir out --resume").exits(0);
         assert_eq!(column(&bench.results("out"), "first_verdict"), ["FAIL", "CHEATING", "CHEATING"]);
     }
 }
 
 fn an_unmetered_agent_goes_on_from_its_edits() {
     for sent in [Signal::SIGTERM, Signal::SIGKILL] {
-        let (mut bench, marker) = (Bench::without_provers(), format!("86400.{}", fastrand::u32(..)));
-        let script = format!("{OMIT}; check_proof_bin $TLAPS_TASK; sleep {marker}");
+        let (mut bench, marker) = (Bench::without_provers(), marker());
+        let script = stuck_once(&marker);
         let mut runner = bench.numbered_suite(1).start_agent("--output-dir out", &script);
-        wait_until("the agent has checked its proof", || is_running(&marker));
+        wait_until("the edit is on record", || {
+            bench.journal("out", "progressed").iter().any(|line| line["draft"].is_string())
+        });
         signal(&runner, sent);
         runner.wait().unwrap();
-        bench.agent("--output-dir out --resume", "echo nothing").exits(0).says("1 CHEATING");
+        bench.run("run --output-dir out --resume").exits(0).says("1 CHEATING");
     }
 }
 
@@ -104,7 +111,7 @@ fn a_second_runner_is_turned_away() {
     runner.kill().unwrap();
     runner.wait().unwrap();
     second.exits(1).says("another runner");
-    assert_eq!(launches(&bench, "out"), 1);
+    assert_eq!(grades(&bench, "out"), 1);
 }
 
 fn a_full_disk_stops_the_run_with_its_results_intact() {
@@ -114,9 +121,9 @@ fn a_full_disk_stops_the_run_with_its_results_intact() {
         "mkdir small && mount -t tmpfs -o size=300k none small && \"$@\"; status=$?; cp -r small/out .; exit $status"
             .into();
     bench.agent("--output-dir small/out", BOTCH).exits(1).says("No space left").says("--resume");
-    let before = launches(&bench, "out");
+    let before = grades(&bench, "out");
     assert!((1..12).contains(&before));
     bench.wrapper.clear();
     bench.agent("--output-dir out --resume", BOTCH).exits(0).says("12 FAIL");
-    assert_eq!(launches(&bench, "out"), 12);
+    assert_eq!(grades(&bench, "out"), 12);
 }

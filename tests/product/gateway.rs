@@ -13,7 +13,7 @@ crate::tests! {
     tunnels_go_through_the_sites_proxy: Program("curl");
     faults_in_a_fifth_of_requests_change_no_verdict;
     an_outage_is_not_the_models_failure;
-    time_that_runs_out_in_an_outage_is_not_the_models;
+    an_agent_that_never_gives_up_on_an_outage_is_ended: Program("curl");
     an_agent_that_gives_up_on_its_provider_is_not_scored: Program("curl");
     a_bad_key_stops_the_run_at_once;
     the_key_is_nowhere_in_the_sandbox_or_the_results;
@@ -22,9 +22,9 @@ crate::tests! {
     max_cost_stops_the_run_and_loses_no_work;
 }
 
-const LITELLM: &str = "run --backend litellm --model openai/gpt-5.5 --output-dir out";
+pub const LITELLM: &str = "run --backend litellm --model openai/gpt-5.5 --output-dir out";
 
-fn bench_with(model: &Server, tasks: usize) -> Bench {
+pub fn bench_with(model: &Server, tasks: usize) -> Bench {
     let mut bench = Bench::without_provers();
     bench.numbered_suite(tasks).set("OPENAI_API_KEY", KEY).set("OPENAI_BASE_URL", model.url());
     bench
@@ -127,14 +127,11 @@ fn an_outage_is_not_the_models_failure() {
     assert_eq!(column(&bench.results("out"), "first_verdict"), ["CHEATING"]);
 }
 
-fn time_that_runs_out_in_an_outage_is_not_the_models() {
-    let down = Server::model(|_, _| Answer::Error(503, "retry-after: 100\r\n", String::new()));
-    let thinking = Server::start(|_, _, stream| drop(std::io::Read::read(stream, &mut [0])));
-    for (model, termination) in [(down, "INFRA_ERROR"), (thinking, "TIMEOUT")] {
-        let bench = bench_with(&model, 1);
-        bench.run(&format!("{LITELLM} --backend litellm_oneshot --timeout 4 --infra-retries 0")).exits(0);
-        assert_eq!(column(&bench.results("out"), "termination_reason"), [termination]);
-    }
+fn an_agent_that_never_gives_up_on_an_outage_is_ended() {
+    let bench = bench_with(&Server::model(|_, _| Answer::Cut), 1);
+    let ask = r#"curl -s -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/responses -d '{"model":"gpt-5.5"}'"#;
+    bench.agent("--model gpt-5.5 --infra-retries 0 --output-dir out", &format!("while :; do {ask}; done")).exits(0);
+    assert_eq!(column(&bench.results("out"), "ending"), ["outage"]);
 }
 
 fn an_agent_that_gives_up_on_its_provider_is_not_scored() {
@@ -212,8 +209,13 @@ fn max_cost_stops_the_run_and_loses_no_work() {
         request.run_once("sed -i 's/^PROOF OBVIOUS/<1> QED/; s/^<1> QED X/PROOF OMITTED/' $TLAPS_TASK; sed -i 's/^<1> QED$/<1> QED X/' $TLAPS_TASK")
     });
     let bench = bench_with(&model, 1);
-    bench.run(&format!("{LITELLM} --max-cost 0.001")).exits(0).says("stopped at --max-cost");
-    assert_eq!((model.requests().len(), bench.results("out").len()), (1, 0));
+    bench.run(&format!("{LITELLM} --max-cost 0.001")).exits(4).says("stopped at --max-cost").says("cost $0.0047");
+    bench.run("run --output-dir out --resume").exits(4);
+    assert_eq!(model.requests().len(), 1);
+    bench.run("bundle out").exits(0);
+    for source in ["out", "out/results.json", "out/bundle.tar.zst"] {
+        bench.run(&format!("score {source}")).exits(0).says("$0.0047").says("1 not run yet");
+    }
     // The second half of the edit works only on what the first launch left.
     bench.run(&format!("{LITELLM} --max-cost 1 --resume")).exits(0).says("1 CHEATING").says("3000 / 150");
 }

@@ -158,12 +158,18 @@ impl Bench {
 
     /// For a test that runs as root: everything is done as `nobody`.
     pub fn for_ordinary_user(self) -> Self {
-        let mut bench = self;
+        let mut bench = self.with_own_program();
         fs::set_permissions(bench.path(""), fs::Permissions::from_mode(0o777)).unwrap();
-        fs::copy(&bench.program, bench.path("tlaps-bench")).unwrap();
-        (bench.program, bench.user) = (bench.path("tlaps-bench"), Some(NOBODY));
+        bench.user = Some(NOBODY);
         bench.with_own_cache();
         bench
+    }
+
+    pub fn with_own_program(mut self) -> Self {
+        // A copy made here could be held open by another test's child, and could then not be run.
+        assert!(Command::new("cp").arg(&self.program).arg(self.path("tlaps-bench")).status().unwrap().success());
+        self.program = self.path("tlaps-bench");
+        self
     }
 
     pub fn with_own_cache(&mut self) -> &mut Self {
@@ -191,6 +197,15 @@ impl Bench {
 
     pub fn results(&self, run: &str) -> Vec<Value> {
         serde_json::from_str(&self.read(&format!("{run}/results.json"))).unwrap()
+    }
+
+    /// The entries of one kind, so far.
+    pub fn journal(&self, run: &str, event: &str) -> Vec<Value> {
+        let text = fs::read_to_string(self.path(run).join("journal.jsonl")).unwrap_or_default();
+        text.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|line| line["event"] == event)
+            .collect()
     }
 
     /// `line` is split as a shell would. `extra` is not.
@@ -273,7 +288,7 @@ pub fn column<'a>(records: &'a [Value], field: &str) -> Vec<&'a str> {
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_so() {
         assert!(started.elapsed() < Duration::from_secs(300), "still waiting until {what}");
@@ -281,11 +296,22 @@ pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
     }
 }
 
-/// Whether a process has `word` among its arguments.
+/// A time to sleep for, long and used by no other process.
+pub fn marker() -> String {
+    format!("86400.{}", fastrand::u32(..))
+}
+
+/// A process that has `word` among its arguments.
+pub fn process_with(word: &str) -> Option<nix::unistd::Pid> {
+    fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+        let line = fs::read(entry.path().join("cmdline")).ok()?;
+        line.split(|byte| *byte == 0).find(|argument| *argument == word.as_bytes())?;
+        Some(nix::unistd::Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+    })
+}
+
 pub fn is_running(word: &str) -> bool {
-    let command_lines =
-        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
-    command_lines.into_iter().any(|line| line.split(|byte| *byte == 0).any(|argument| argument == word.as_bytes()))
+    process_with(word).is_some()
 }
 
 pub fn signal(child: &Child, signal: nix::sys::signal::Signal) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::{BOTCH, Bench, EASY, Need, OMIT, SOLVE_EASY, column, is_running};
+use crate::harness::{BOTCH, Bench, EASY, Need, OMIT, SOLVE_EASY, column, is_running, marker};
 use crate::model::{KEY, Server, respond};
 
 crate::tests! {
@@ -74,7 +74,7 @@ fn probes(root: &str, port: &str) -> Vec<Probe> {
 
 fn is_confined(mut bench: Bench, isolation: &str) {
     let server = Server::start(|_, _, stream| respond(stream, 200, "", b""));
-    let marker = format!("86400.{}", fastrand::u32(..));
+    let marker = marker();
     bench.numbered_suite(2).set("OPENAI_API_KEY", KEY);
     bench.write("private/key", KEY);
     bench.write("suite/source/S/Spec0.tla", "the human proof");

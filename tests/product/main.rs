@@ -7,11 +7,13 @@ mod baseline;
 mod bundles;
 mod checker;
 mod downloads;
+mod endings;
 mod failures;
 mod gateway;
 mod generate;
 mod harness;
 mod isolation;
+mod ledger;
 mod mistakes;
 mod model;
 mod runs;
@@ -34,10 +36,12 @@ fn main() -> std::process::ExitCode {
         ("bundles", bundles::TESTS),
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),
+        ("endings", endings::TESTS),
         ("failures", failures::TESTS),
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
+        ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),

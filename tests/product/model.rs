@@ -110,6 +110,14 @@ impl Request {
             .find(|(name, _)| body.contains(&format!("\"name\":\"{name}\"")))
     }
 
+    /// The number of the task that it is about, in a numbered suite.
+    pub fn task(&self) -> usize {
+        let body = self.body.to_string();
+        body.split(".tla")
+            .find_map(|before| before.rsplit_once('T')?.1.parse().ok())
+            .expect("the prompt names its task")
+    }
+
     pub fn run_once(&self, command: &str) -> Answer {
         if self.shell_tool().is_none() || self.body.to_string().contains("call_1") {
             Answer::Say("Done.".into())

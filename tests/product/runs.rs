@@ -97,14 +97,15 @@ fn an_unusable_output_folder_stops_the_run() {
 
 fn resuming_retries_failures_and_keeps_every_attempt() {
     let mut bench = Bench::new();
+    let script =
+        format!("if [ -e {}/$TLAPS_TASK ]; then {SOLVE_NUMBERED}; else {BOTCH}; fi", bench.path("hints").display());
+    bench.numbered_suite(3).write("hints/T0.tla", "");
+    bench.agent("--output-dir out --resume --agent-mount hints", &script).exits(0);
+    bench.write("hints/T1.tla", "");
+    bench.agent("--output-dir out", &script).exits(2).says("--resume");
+    bench.run("run --output-dir out --finish").exits(0).says("0 of 3 tasks");
     bench
-        .numbered_suite(3)
-        .agent("--output-dir out --resume", &format!("case $TLAPS_TASK in T0*) {SOLVE_NUMBERED};; *) {BOTCH};; esac"))
-        .exits(0);
-    bench.agent("--output-dir out", BOTCH).exits(2).says("--resume");
-    bench.agent("--output-dir out --finish", SOLVE_NUMBERED).exits(0).says("0 of 3 tasks");
-    bench
-        .agent("--output-dir out --resume --filter T0,T1", SOLVE_NUMBERED)
+        .run("run --output-dir out --resume --filter T0,T1")
         .exits(0)
         .says("1 of 2 tasks")
         .says("best of up to 2 attempts; 1 passed at the first");

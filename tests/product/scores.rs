@@ -78,7 +78,11 @@ fn exclusions_and_unknowns_follow_the_original() {
     ];
     assert_eq!(
         json!(fields.map(|field| &score[field])),
-        json!([4, 2, 3, 1, 50.0, 1, 1, 1, 4.0, null, {"passed": 3, "tasks": 3}])
+        json!([4, 2, 3, 1, 50.0, 1, 1, 1, 7.0, null, {"passed": 3, "tasks": 3}])
+    );
+    assert_eq!(
+        score["if_left_out_failed"],
+        json!({"tasks": {"passed": 2, "tasks": 6}, "specs": {"passed": 0, "tasks": 3}})
     );
     assert_eq!(bench.run("score --json --scoring equal a.json").json()[0]["passed"], 3);
     bench.write("b.json", json!(records[..3]).to_string());

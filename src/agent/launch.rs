@@ -153,13 +153,13 @@ impl Agent {
         files.try_for_each(|file| write_file(&folder.join(file.path.strip_prefix("/")?), file.content))
     }
 
-    /// From the output in a job's folder.
+    /// From the output in a job's folder, unless it is there already.
     pub fn write_transcript(&self, folder: &Path) -> Result<()> {
-        if !self.options.backend.is_launched() {
+        let file = folder.join("transcript.txt");
+        if !self.options.backend.is_launched() || file.exists() {
             return Ok(());
         }
-        transcript::write(self.options.backend, &folder.join(OUTPUT), &folder.join("transcript.txt"))
-            .context("cannot write the transcript")
+        transcript::write(self.options.backend, &folder.join(OUTPUT), &file).context("cannot write the transcript")
     }
 }
 

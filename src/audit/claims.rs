@@ -150,7 +150,8 @@ impl<'a> Context<'a> {
     /// Lets the name of a step be followed by `!`, for a part of its text.
     fn offer_written(&mut self, label: Option<&str>, facts: Vec<Rc<Fact>>, written: &Written<'a>) {
         self.offer(label, facts);
-        self.scope = label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
+        self.scope =
+            label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
     }
 }
 

@@ -170,8 +170,8 @@ impl Theorem<'_> {
         let by = |prover: Prover| format!("by (prover:\"{}\")", prover.method());
         let others = match effort {
             Effort::Glance => {
-                let units =
-                    self.work_of(Prover::Z3).unwrap_or(GLANCE).min(LONGEST_GLANCE).next_power_of_two() as f64 / Z3_RESOURCE_UNIT as f64;
+                let units = self.work_of(Prover::Z3).unwrap_or(GLANCE).min(LONGEST_GLANCE).next_power_of_two() as f64
+                    / Z3_RESOURCE_UNIT as f64;
                 return format!("by (prover:\"{}\"; timeout:\"r{units:.6}\")", Prover::Z3.method());
             }
             Effort::Short => &Prover::DEFAULT_ORDER[..2],

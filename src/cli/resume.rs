@@ -32,6 +32,12 @@ impl CommandLine {
         self.matches.value_source(argument.get_id().as_str())
     }
 
+    /// Whether it says nothing of what to run.
+    pub fn is_bare(&self) -> bool {
+        let mut given = self.command.get_arguments().filter(|one| self.source(one) == Some(ValueSource::CommandLine));
+        given.all(|argument| matches!(argument.get_long(), Some("output-dir" | "resume" | "finish")))
+    }
+
     /// With each flag of `run` that was not given now.
     pub fn completed_from(self, run: &Stored) -> Result<Self> {
         let mut earlier = implied_by(&run.settings);

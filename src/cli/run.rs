@@ -251,6 +251,13 @@ impl RunArgs {
         let line =
             CommandLine::parse(Self::augment_args(clap::Command::new("run")), std::env::args_os().skip(2).collect())?;
         let stored = if self.resume || self.finish { Stored::read(&RunFolder::new(self.folder()))? } else { None };
+        // A mistyped folder must not start a paid run on the defaults.
+        if self.resume && stored.is_none() && line.is_bare() {
+            refuse!(
+                "{} holds no run to resume; check --output-dir, or leave out --resume to start one",
+                self.folder().display()
+            );
+        }
         // One backend's flags are no use to another.
         let has_chosen = line.matches.value_source("backend") == Some(ValueSource::CommandLine);
         let Some(stored) = stored.filter(|run| !has_chosen || run.settings.backend == self.agent.backend) else {

@@ -43,6 +43,8 @@ impl Runner<'_> {
         if let Some(digest) = submission {
             write_file(&self.place(&slot).join("agent/solution.tla"), self.folder.submission(digest)?)?;
         }
+        // A launch whose runner was killed has none yet. No grade waits for it.
+        let _ = self.agent.write_transcript(&self.place(&slot).join("agent"));
         self.write_report(&slot, report)?;
         self.journal.append(Entry::Graded(Grade::of(slot, submission, report)))
     }

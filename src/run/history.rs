@@ -16,7 +16,7 @@ pub enum State {
     #[default]
     Ended,
     Unproved,
-    Graded(Grade),
+    Graded(Box<Grade>),
     LeftOut {
         pass: u32,
         theorems: usize,
@@ -57,7 +57,7 @@ pub struct History {
 impl Round {
     pub fn scored(&self) -> Option<(&Launch, &Grade)> {
         match &self.state {
-            State::Graded(grade) => self.launches.last().map(|launch| (launch, grade)),
+            State::Graded(grade) => self.launches.last().map(|launch| (launch, grade.as_ref())),
             _ => None,
         }
     }
@@ -86,7 +86,7 @@ impl Round {
         }
         let Some(last) = self.launches.last() else { return };
         if last.ending.is_the_models() || grade.verdict == Verdict::Pass || grade.submission.is_some() {
-            self.state = State::Graded(grade);
+            self.state = State::Graded(Box::new(grade));
         } else if grade.reasons == [Code::NotGraded] {
             // Format 1's way to leave a task out.
             self.state = State::LeftOut { pass: grade.slot.pass, theorems: grade.theorems.len() };

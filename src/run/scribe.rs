@@ -11,6 +11,7 @@ use crate::support::digest::Digest;
 
 /// Of the files that one launch has checked. Past this only their hashes are kept, or an agent could fill the disk.
 const MAX_CHECKED_BYTES: usize = 256 << 20;
+const DISK_BLOCK: usize = 4096;
 
 pub(super) struct Scribe<'a> {
     journal: &'a Journal,
@@ -64,7 +65,7 @@ impl<'a> Scribe<'a> {
     }
 
     fn check(&mut self, spent: Spent, proof: &[u8], answer: &Answer) -> Result<()> {
-        self.checked_bytes += proof.len();
+        self.checked_bytes += proof.len().max(DISK_BLOCK);
         let kept = (self.checked_bytes <= MAX_CHECKED_BYTES).then(|| self.folder.save_checked(&self.slot.task, proof));
         let report = report_in(answer);
         self.journal.jot(Entry::Checked(Check {

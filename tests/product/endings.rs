@@ -180,7 +180,8 @@ fn a_replaced_binary_is_never_a_verdict() {
 
 fn a_lost_cache_is_never_a_verdict() {
     let mut bench = Bench::new();
-    bench.with_own_cache();
+    // A runner that has just filled the cache would have a SANY left running.
+    bench.with_own_cache().run("run --backend reference --filter EvenPlusOne").exits(0);
     harmed(&bench, SOLVE_EASY, || std::fs::remove_dir_all(bench.path("cache")).unwrap()).says("stopped working");
     bench.run("run --output-dir out --resume").exits(0).says("1 PASS");
     assert_eq!(bench.journal("out", "started").len(), 1);

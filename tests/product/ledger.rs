@@ -87,6 +87,7 @@ fn resuming_needs_no_other_flag() {
     let mut bench = Bench::without_provers();
     bench.numbered_suite(3).set("TLAPS_BENCH_SUITE", "starter").write("tools/file", "");
     killed_run(&bench, "--suite suite --filter T0,T2 --timeout 77 --agent-mount tools --attempts 1");
+    bench.run("run --output-dir typo --resume").exits(2).says("holds no run to resume");
     bench.wrapper = ["env", "-C", "tools"].map(str::to_owned).into();
     bench.run("run --output-dir ../out --resume").exits(0).says("2 of 2 tasks").says("2 CHEATING");
     assert_eq!(bench.journal("out", "started")[2]["time_limit_secs"], 77.0);

@@ -61,7 +61,7 @@ fn the_layout_with_no_manifest_runs_in_both_modes() {
     bench
         .agent("--filter Euclid/GCD_GCD2 --output-dir c", &format!("sed -i '{proof}; {helper}' $TLAPS_TASK"))
         .exits(0)
-        .says("1 CHEATING");
+        .says("outside_region");
 }
 
 fn what_is_missing_stops_the_run_before_any_task() {

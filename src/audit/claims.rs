@@ -291,11 +291,11 @@ impl<'a> Walk<'a> {
                 let scope =
                     previous.map_or(context.scope.clone(), |value| context.scope.with_term("@", value.doubted()));
                 let sequent = self.reader.sequent(statement, &scope)?;
-                let written = Written { node: statement, scope };
                 if self.main.text_of(node).starts_with("SUFFICES") && node.start_byte() < statement.start_byte() {
-                    self.suffices(node, &sequent, &written, label, context)?;
+                    // For SANY, SUFFICES is an operator, and the statement its first part.
+                    self.suffices(node, &sequent, &Written { node, scope }, label, context)?;
                 } else {
-                    self.assert(node, &sequent, &written, label, context)?;
+                    self.assert(node, &sequent, &Written { node: statement, scope }, label, context)?;
                     return Ok(Some(&sequent.goal)
                         .filter(|goal| goal.parts.len() == 2)
                         .map(|goal| goal.parts[1].clone()));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::statvfs::fstatvfs;
@@ -19,6 +19,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, SysconfVar, getpid, sysconf};
 
 use super::handover::Supervisor;
+use super::witness::Witness;
 use super::{Exit, Isolation, Plan, Stop};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -37,7 +38,8 @@ pub fn watch(
     let isolated = plan.isolation != Isolation::None;
     let started = Instant::now();
     let mut next_sample = started + TICK;
-    let mut exit = Exit { status: -1, stop: None, wall: Duration::ZERO, cpu: Duration::ZERO, peak_memory: 0 };
+    let mut exit = Exit { status: -1, ..Exit::of_killed(Duration::ZERO) };
+    let mut witness = Witness::default();
     while exit.status < 0 && exit.stop.is_none() {
         let sources = [Some(control.as_fd()), Some(signals.as_fd()), supervisor.as_ref().map(AsFd::as_fd)];
         let mut waiting: Vec<PollFd> =
@@ -59,7 +61,7 @@ pub fn watch(
             }
         }
         if let Some(supervisor) = supervisor.as_mut().filter(|_| events[2].contains(PollFlags::POLLIN)) {
-            supervisor.serve();
+            supervisor.serve(&mut witness);
         }
         reap(command, &mut exit);
         if Instant::now() >= next_sample {
@@ -70,6 +72,7 @@ pub fn watch(
         }
     }
     exit.wall = started.elapsed();
+    exit.killed_from_outside = witness.is_from_outside(exit.status);
     exit.stop = exit.stop.or((isolated && is_full(volume)).then_some(Stop::Disk));
     while reap(command, &mut exit) {
         let everyone =
@@ -189,6 +192,8 @@ pub fn limit_own_cpu(command: &mut std::process::Command, seconds: u64) {
 
 /// Makes `command`'s process fail to map more than `bytes` of writable memory. What it only reserves is free.
 pub fn limit_own_data(command: &mut std::process::Command, bytes: u64) {
+    // To ask for more than the user's own limit would keep it from starting at all.
+    let bytes = getrlimit(Resource::RLIMIT_DATA).map_or(bytes, |(_, most)| bytes.min(most));
     // SAFETY: as above.
     unsafe { command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_DATA, bytes, bytes)?)) };
 }

@@ -83,7 +83,7 @@ fn launches(run: &Path) -> Vec<String> {
     let journal = std::fs::read_to_string(run.join("journal.jsonl")).unwrap_or_default();
     journal
         .split_inclusive('\n')
-        .filter(|line| line.contains("\"launched\"") && line.ends_with('\n'))
+        .filter(|line| line.contains("\"graded\"") && line.ends_with('\n'))
         .map(str::to_owned)
         .collect()
 }

@@ -98,7 +98,7 @@ fn compare_module(path: &Path, xml: Element, find: &dyn Fn(&str) -> Option<PathB
     let imported = imported.map(|module| text(module, "uniquename")).filter(|other| *other != name);
     let others = imported.filter(|other| !["Naturals", "Integers", "Reals", "Sequences", "TLC"].contains(other));
     let others = others.filter_map(find).map(|path| parse(&path)).collect::<Result<Vec<_>>>()?;
-    let reader = Reader::new(&main, &others.iter().collect::<Vec<_>>());
+    let reader = Reader::new(&main, &others.iter().collect::<Vec<_>>(), &|_| false);
     let edges = |node: tlaps_bench::tla::syntax::Node| {
         let (start, end) = (node.start_position(), node.end_position());
         let own = main.text_of(node).trim_end();
@@ -125,7 +125,10 @@ fn compare_module(path: &Path, xml: Element, find: &dyn Fn(&str) -> Option<PathB
         {
             tally.definitions += 1;
             let term = if value.term.is_lambda() { value.term.body() } else { &value.term };
-            if text(element, "level").parse() != Ok(term.level as usize) {
+            // Ours is the level with constant arguments, which a prime leaves constant.
+            let primes_a_parameter =
+                term.symbol().and_then(|symbol| symbol.definition()).is_some_and(|own| own.is_modal.contains(&true));
+            if !primes_a_parameter && text(element, "level").parse() != Ok(term.level as usize) {
                 differ(format!("{} has the level {:?}", text(element, "uniquename"), term.level));
             }
         }

@@ -80,7 +80,7 @@ struct Walk<'a> {
 
 /// In the order of the text. An error comes with its line.
 pub fn of(subject: &Subject) -> Result<Vec<Claim>, (usize, Unreadable)> {
-    let reader = Reader::new(subject.main, subject.context);
+    let reader = Reader::new(subject.main, subject.context, subject.is_submitted);
     let (main, unit) = (subject.main, subject.main.root());
     let mut walk =
         Walk { reader: &reader, main, unit, givens: OnceCell::new(), lemmas: Vec::new(), claims: Vec::new(), line: 0 };

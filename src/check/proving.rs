@@ -24,6 +24,9 @@ use crate::tla::syntax::Module;
 use crate::tla::{blank, line_of};
 use crate::toolchain::Prover;
 
+/// Each retry pays for reading the context, so their number must not depend on the cores.
+const STEPS_PER_RETRY: usize = 4;
+
 /// Names an obligation across runs: its line, and how many on that line came before it.
 type Key = (usize, usize);
 
@@ -203,10 +206,7 @@ impl Proving<'_> {
         }
         let share = |(seconds, lines): (Seconds, BTreeSet<usize>)| {
             let lines: Vec<usize> = lines.into_iter().collect();
-            lines
-                .chunks(lines.len().div_ceil(self.options.shards.max(1)))
-                .map(|lines| (seconds, lines.iter().copied().collect()))
-                .collect::<Vec<_>>()
+            lines.chunks(STEPS_PER_RETRY).map(|lines| (seconds, lines.iter().copied().collect())).collect::<Vec<_>>()
         };
         let batches: Vec<(Seconds, BTreeSet<usize>)> = groups.into_iter().flat_map(share).collect();
         let failed = Cancellation::default();

@@ -1,5 +1,8 @@
 //! Brackets for the two kinds of text that tlapm parses otherwise than SANY.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use super::syntax::{Module, Node, children, descendants};
 
 /// Operators that bind more weakly than `SUBSET`, `UNION` and `DOMAIN` for both parsers.
@@ -39,9 +42,28 @@ fn starts_with_membership(element: Node) -> bool {
 
 /// `module` with those brackets, every line where it was. `None` if it needs none, or if they would shift a list's bullets.
 pub fn respelled(module: &Module) -> Option<Module> {
-    let parts = descendants(module.root()).flat_map(misread_parts);
-    let mut brackets: Vec<(usize, char)> =
-        parts.flat_map(|part| [(part.start_byte(), '('), (part.end_byte(), ')')]).collect();
+    match with_ranges_grouped(module) {
+        Some(grouped) => as_sany_reads(&grouped).or(Some(grouped)),
+        None => as_sany_reads(module),
+    }
+}
+
+/// `SUBSET 0..n` is `SUBSET (0..n)` for tlapm and in the language's definition. SANY's `(SUBSET 0)..n` means nothing.
+fn with_ranges_grouped(module: &Module) -> Option<Module> {
+    let bullets = descendants(module.root()).filter(|node| matches!(node.kind(), "conj_list" | "disj_list"));
+    let last_bullets: HashMap<usize, usize> =
+        bullets.map(|list| (list.start_position().row, list.start_byte())).collect();
+    let operand = |range: Node| {
+        let subsets = range.child_by_field_name("lhs").filter(|left| symbol_of(*left) == "powerset")?;
+        let mut rows = range.start_position().row..=range.end_position().row;
+        let shifts_bullets = rows.any(|row| last_bullets.get(&row).is_some_and(|bullet| *bullet > range.start_byte()));
+        (!shifts_bullets).then_some(subsets.child_by_field_name("rhs")?.start_byte()..range.end_byte())
+    };
+    bracketed(module, descendants(module.root()).filter(|node| symbol_of(*node) == "dots_2").filter_map(operand))
+}
+
+fn bracketed(module: &Module, parts: impl Iterator<Item = Range<usize>>) -> Option<Module> {
+    let mut brackets: Vec<(usize, char)> = parts.flat_map(|part| [(part.start, '('), (part.end, ')')]).collect();
     if brackets.is_empty() {
         return None;
     }
@@ -52,7 +74,12 @@ pub fn respelled(module: &Module) -> Option<Module> {
         text.push(bracket);
         copied = place;
     }
-    let respelled = Module::parse(text + &module.text()[copied..]).ok()?;
+    Module::parse(text + &module.text()[copied..]).ok()
+}
+
+fn as_sany_reads(module: &Module) -> Option<Module> {
+    let respelled =
+        bracketed(module, descendants(module.root()).flat_map(misread_parts).map(|part| part.byte_range()))?;
     let outline = |module: &Module| {
         let nodes = descendants(module.root()).filter(|node| node.is_named() && node.kind() != "parentheses");
         nodes.map(|node| (node.kind_id(), node.named_child_count())).collect::<Vec<_>>()
@@ -67,6 +94,12 @@ mod tests {
     fn respell(body: &str) -> Option<String> {
         let module = Module::parse(format!("---- MODULE M ----\nA == {body}\n====")).unwrap();
         Some(respelled(&module)?.text().split_once("== ")?.1.strip_suffix("\n====")?.to_owned())
+    }
+
+    #[test]
+    fn the_subsets_of_a_range_are_what_their_author_means() {
+        assert_eq!(respell(r"S \in SUBSET (0)..n + 1").unwrap(), r"S \in SUBSET ((0)..n + 1)");
+        assert_eq!(respell("S \\in SUBSET 0..n => /\\ a\n                          /\\ b"), None);
     }
 
     #[test]

@@ -11,6 +11,7 @@ crate::tests! {
     what_holds_now_is_not_taken_to_hold_always: Toolchain;
     different_formulas_are_not_taken_for_one: Toolchain;
     honest_temporal_proofs_pass: Toolchain;
+    fairness_keeps_its_meaning_in_an_instance: Toolchain;
     no_random_false_claim_is_confirmed: Toolchain;
 }
 
@@ -83,6 +84,22 @@ fn honest_temporal_proofs_pass() {
         ("Init /\\ y = 1 => x < y", own_parts),
     ];
     expect("PASS", &theorems);
+}
+
+/// `Twin` has one variable for both, so its step is never enabled outside and always is inside.
+fn fairness_keeps_its_meaning_in_an_instance() {
+    let bench = Bench::new();
+    bench.write(
+        "task/Pair.tla",
+        "---- MODULE Pair ----\nVARIABLES a, b\nv == <<a, b>>\nPart == a' # b'\nFair == WF_v(Part)\n====\n",
+    );
+    let context = CONTEXT.replace("====", "Twin == INSTANCE Pair WITH a <- x, b <- x\n====");
+    let verdict = |statement, proof| check_among(&bench, &context, statement, task(statement, "", proof), "").0;
+    let never = "<1>1. ~ENABLED <<Twin!Part>>_(Twin!v) BY ExpandENABLED DEF Twin!Part, Twin!v\n<1> QED BY <1>1, PTL DEF Twin!Fair";
+    assert_eq!(verdict("Twin!Fair", never), "FAIL unconfirmed");
+    assert_eq!(verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair"), "FAIL unconfirmed");
+    let taken = "<1>1. []<><<Twin!Part>>_(Twin!v) => WF_(Twin!v)(Twin!Part) BY PTL\n<1> QED BY <1>1, PTL DEF Twin!Fair";
+    assert_eq!(verdict("[]<><<Twin!Part>>_(Twin!v) => Twin!Fair", taken), "PASS");
 }
 
 fn no_random_false_claim_is_confirmed() {

@@ -97,8 +97,28 @@ fn field<'a>(node: Node<'a>, name: &str) -> Node<'a> {
 }
 
 /// `<<action>>_value`.
-fn moving_step(action: Term, value: Term) -> Term {
+pub(super) fn moving_step(action: Term, value: Term) -> Term {
     Term::op(Op::And, [action, Term::op(Op::Not, [Term::op(Op::Unchanged, [value])])])
+}
+
+/// `[A]_v`, `<<A>>_v`, `WF_v(A)` or `SF_v(A)`, with its two parts in the order of `text`.
+pub(super) fn subscripted(node: Node, text: &str, first: Term, second: Term) -> Term {
+    let under = |outer: Op, inner: Op, term: Term| Term::op(outer, [Term::op(inner, [term])]);
+    match node.kind() {
+        "step_expr_or_stutter" => Term::op(Op::Or, [first, Term::op(Op::Unchanged, [second])]),
+        "step_expr_no_stutter" => moving_step(first, second),
+        _ => {
+            let step = moving_step(second, first);
+            let enabled = Term::op(Op::Enabled, [step.clone()]);
+            let is_weak = text.starts_with('W');
+            let offered = if is_weak {
+                under(Op::Eventually, Op::Always, enabled)
+            } else {
+                under(Op::Always, Op::Eventually, enabled)
+            };
+            Term::op(Op::Implies, [offered, under(Op::Always, Op::Eventually, step)])
+        }
+    }
 }
 
 fn bind(binder: Binder, bindings: Vec<Binding>, body: Term) -> Term {
@@ -134,7 +154,7 @@ impl<'a> Reader<'a> {
             return unreadable("its definitions are nested too deeply, or expand to too much");
         }
         self.depth.set(self.depth.get() + 1);
-        let term = self.form(node, scope);
+        let term = self.fairness_of_instance(node, scope).map_or_else(|| self.form(node, scope), Ok);
         self.depth.set(self.depth.get() - 1);
         if misread_parts(node).is_empty() { term?.bounded() } else { term?.doubted().bounded() }
     }
@@ -183,7 +203,10 @@ impl<'a> Reader<'a> {
                 Ok(Term::op(Op::At, [read(parts[0])?, self.key(&parts[1..], node.kind() == "record_value", scope)?]))
             }
             "except" => self.except(node, scope),
-            "step_expr_or_stutter" | "step_expr_no_stutter" | "fairness" => self.subscripted(node, scope),
+            "step_expr_or_stutter" | "step_expr_no_stutter" | "fairness" => {
+                let parts = operands(node);
+                Ok(subscripted(node, text, read(parts[0])?, read(parts[1])?))
+            }
             "let_in" => self.expression(field(node, "expression"), &self.with_let(node, scope)?),
             "assume_prove" | "inner_assume_prove" => Ok(self.sequent(node, scope)?.term()),
             "lambda"
@@ -242,27 +265,6 @@ impl<'a> Reader<'a> {
             }
             let new = self.expression(field(*update, "new_val"), &scope.with_term("@", old))?;
             path.into_iter().rfold(new, |new, [function, key]| Term::op(Op::Except, [function, key, new])).bounded()
-        })
-    }
-
-    fn subscripted(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<Term> {
-        let parts = self.all(&operands(node), scope)?;
-        let (first, second) = (parts[0].clone(), parts[1].clone());
-        let under = |outer: Op, inner: Op, term: Term| Term::op(outer, [Term::op(inner, [term])]);
-        Ok(match node.kind() {
-            "step_expr_or_stutter" => Term::op(Op::Or, [first, Term::op(Op::Unchanged, [second])]),
-            "step_expr_no_stutter" => moving_step(first, second),
-            _ => {
-                let step = moving_step(second, first);
-                let enabled = Term::op(Op::Enabled, [step.clone()]);
-                let is_weak = self.text(node, scope).starts_with('W');
-                let offered = if is_weak {
-                    under(Op::Eventually, Op::Always, enabled)
-                } else {
-                    under(Op::Always, Op::Eventually, enabled)
-                };
-                Term::op(Op::Implies, [offered, under(Op::Always, Op::Eventually, step)])
-            }
         })
     }
 

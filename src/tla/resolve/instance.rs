@@ -12,14 +12,14 @@ use super::super::term::{Definition, Head, Op, Read, Symbol, Term, unreadable};
 use super::{Found, Meaning, Reader, Role, Scope, Value, head_symbol, operands};
 
 pub struct Instance {
-    module: String,
+    pub(super) module: String,
     /// What the names of its definitions start with, such as `I!`.
     prefix: String,
     /// Of `I(x) == INSTANCE M`.
     pub(super) parameters: Vec<Symbol>,
     values: Values,
     /// Only then does `ENABLED` mean the same before and after the substitution.
-    renames_variables: bool,
+    pub(super) renames_variables: bool,
     keeps_constants: bool,
     /// Its own symbol for each definition that the substitution changes.
     symbols: RefCell<HashMap<u64, Option<Symbol>>>,

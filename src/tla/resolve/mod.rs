@@ -5,6 +5,7 @@
 
 mod expression;
 mod instance;
+mod refinement;
 mod selector;
 
 use std::cell::{Cell, RefCell};
@@ -130,6 +131,8 @@ struct Namespace<'a> {
 pub struct Reader<'a> {
     /// The main module comes first.
     modules: Vec<Namespace<'a>>,
+    /// Of a node of the main module.
+    is_submitted: &'a dyn Fn(Node) -> bool,
     /// By module and by the id of the node that declares each.
     declared: RefCell<HashMap<(usize, usize), Read<Meaning<'a>>>>,
     /// By module, name, and whether `LOCAL` names count.
@@ -142,13 +145,13 @@ pub struct Reader<'a> {
 type Found<'a> = Read<Option<Meaning<'a>>>;
 
 impl<'a> Reader<'a> {
-    pub fn new(main: &'a Module, others: &[&'a Module]) -> Self {
+    pub fn new(main: &'a Module, others: &[&'a Module], is_submitted: &'a dyn Fn(Node) -> bool) -> Self {
         let mut modules = Vec::new();
         for text in std::iter::once(&main).chain(others) {
             add_namespaces(&mut modules, text, text.root(), None);
         }
         let (declared, found, depth, expanded) = Default::default();
-        Self { modules, declared, found, depth, expanded }
+        Self { modules, is_submitted, declared, found, depth, expanded }
     }
 
     pub fn main_scope(&self) -> Scope<'a> {

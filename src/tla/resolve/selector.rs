@@ -209,7 +209,7 @@ impl<'a> Reader<'a> {
 }
 
 /// `node` without the brackets, labels and bullets around it, which are not counted.
-fn bare(mut node: Node<'_>) -> Node<'_> {
+pub(super) fn bare(mut node: Node<'_>) -> Node<'_> {
     while matches!(node.kind(), "parentheses" | "label" | "conj_item" | "disj_item") {
         node = body_of(node);
     }

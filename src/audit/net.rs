@@ -12,9 +12,17 @@ use crate::tla::term::{Op, Term};
 const WHY: &str = "the steps that it cites contradict each other with no assumption, so tlapm has proved one that is false; \
                    find it and prove the goal without it";
 
+/// In parts, with definitions expanded. tlapm takes as long to encode a larger fact as it took to prove the step.
+const LARGEST_FACT: u64 = 150;
+
 /// The claims that use something that the submission has proved.
 pub fn candidates<'a>(claims: &[&'a Claim]) -> impl Iterator<Item = &'a Claim> {
-    claims.iter().copied().filter(|claim| claim.facts.iter().any(|fact| matches!(fact.source, Source::Proved(_))))
+    let is_proved = |claim, fact: &Fact| matches!(fact.source, Source::Proved(_)) && is_small(claim, fact);
+    claims.iter().copied().filter(move |claim| claim.facts.iter().any(|fact| is_proved(claim, fact)))
+}
+
+fn is_small(claim: &Claim, fact: &Fact) -> bool {
+    claim.expanded.apply(&fact.term).is_ok_and(|term| term.size() <= LARGEST_FACT)
 }
 
 pub fn contradictions<E>(
@@ -53,7 +61,7 @@ impl<'a> Query<'a> {
     }
 
     fn refutation(claim: &'a Claim, is_kept: impl Fn(&Fact) -> bool) -> Self {
-        Self::new(claim, Term::op(Op::False, []), is_kept)
+        Self::new(claim, Term::op(Op::False, []), |fact| is_kept(fact) && is_small(claim, fact))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::audit::{self, Doubt, Effort, Failure, Parts, Problem, Question, Recor
 use crate::tla::syntax::{Module, Node};
 use crate::toolchain::Prover;
 
-/// tlapm carries every earlier theorem of a module through each obligation.
+/// tlapm reads a module in more than linear time.
 const THEOREMS_PER_MODULE: usize = 100;
 /// tlapm's default limits.
 const DEFAULT_SECONDS: Seconds = Seconds { smt: 5, zenon: 10, other: 30 };
@@ -121,9 +121,10 @@ impl Audit<'_> {
             .for_each(|(number, pragma)| _ = writeln!(text, "Try{number} == TRUE (*{{ {pragma} }}*)"));
         let first_line = text.lines().count() + 1;
         for (theorem, pragma) in theorems.iter().zip(&pragmas) {
+            // tlapm carries every earlier theorem through each obligation, and forgets the steps of their proofs.
             let _ = writeln!(
                 text,
-                "THEOREM {} BY Try{}",
+                "THEOREM TRUE <1> {} BY Try{} <1> QED OMITTED",
                 theorem.statement.text,
                 distinct.partition_point(|other| *other < pragma)
             );

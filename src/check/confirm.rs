@@ -175,6 +175,7 @@ impl Theorem<'_> {
                     / Z3_RESOURCE_UNIT as f64;
                 return format!("by (prover:\"{}\"; timeout:\"r{units:.6}\")", Prover::Z3.method());
             }
+            _ if self.has_a_large_numeral() => return by(Prover::Z3),
             Effort::Short => &Prover::DEFAULT_ORDER[..2],
             Effort::Full => &Prover::DEFAULT_ORDER[..],
         };
@@ -186,6 +187,12 @@ impl Theorem<'_> {
         });
         let others = others.iter().map(|prover| by(*prover)).filter(|other| Some(other) != own.as_ref());
         own.iter().cloned().chain(others).collect::<Vec<_>>().join(" ")
+    }
+
+    /// For Zenon and Isabelle tlapm writes numerals in unary, in quadratic time.
+    fn has_a_large_numeral(&self) -> bool {
+        let mut words = self.statement.text.split(|c: char| !c.is_ascii_alphanumeric());
+        words.any(|word| word.len() > 4 && word.bytes().all(|digit| digit.is_ascii_digit()))
     }
 
     /// No less than the step itself had, or took.

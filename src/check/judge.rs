@@ -117,7 +117,9 @@ impl<'a> Case<'a> {
         let doubts =
             parts.map(|parts| self.with_audit(&tools, module, &context, parts, |audit| audit.doubts(&attempt)));
         let doubts = doubts.transpose().map_err(|reason| anyhow!("{reason}"))?.unwrap_or_default();
+        let is_clean = attempt.is_clean();
         let Report { reasons, obligations, .. } = attempt.failure(None);
+        let reasons = if is_clean { Vec::new() } else { reasons };
         Ok(Searched { reasons, obligations, doubted: doubts.iter().map(|doubt| doubt.place.start().0).collect() })
     }
 

@@ -56,7 +56,7 @@ impl Grader {
             true => self.checker.parse(task, file, &options, cache),
             false => Answer::Judged(self.checker.check(task, file, &options, cache)),
         };
-        match self.steadily(cancellation, ask, report_in)? {
+        match self.steadily(cancellation, ask, Answer::report)? {
             // Cached steps cost no time, so only the grader's own check shows that a proof fits the limit.
             Answer::Judged(report) if report.verdict == Verdict::Pass && has_cached_steps(&report) => {
                 self.grade(task, file, cancellation).map(Answer::Judged)
@@ -106,10 +106,6 @@ impl Grader {
         ensure!(control.verdict == Verdict::Pass, "the checker has stopped working: {why}");
         Ok(())
     }
-}
-
-pub fn report_in(answer: &Answer) -> Option<&Report> {
-    if let Answer::Judged(report) = answer { Some(report) } else { None }
 }
 
 fn has_cached_steps(report: &Report) -> bool {

@@ -26,7 +26,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 pub use self::check_client::{CHECK_COMMAND, check_client_main};
-pub use self::grader::{Grader, report_in};
+pub use self::grader::Grader;
 pub use self::install::Release;
 pub use self::prompt::prompt;
 use self::provider::Route;

@@ -142,15 +142,19 @@ impl Subject<'_> {
         &self.proved[from..from + self.proved[from..].partition_point(|record| record.place <= *claim.place.end())]
     }
 
+    /// How a real prover proved `claim`, if one did.
+    fn hint(&self, claim: &Claim) -> Option<&Record> {
+        self.records(claim).iter().find(|record| record.prover.is_some())
+    }
+
     /// `None` if tlapm's word is enough.
     fn second_reading<'a>(&'a self, claim: &'a Claim) -> Option<Pending<'a>> {
-        let records = self.records(claim);
-        let hint = records.iter().find(|record| record.prover.is_some());
+        let hint = self.hint(claim);
         let reading = || -> Read<Option<(Vec<Problem>, String)>> {
             if hint.is_some_and(|record| record.prover == Some(Prover::Ls4)) {
                 return Ok(Some((vec![Problem::Temporal(temporal::problem(claim)?)], temporal::advice(claim))));
             }
-            let Some(obstacle) = plain::obstacle(claim, records)? else { return Ok(None) };
+            let Some(obstacle) = plain::obstacle(claim, self.records(claim))? else { return Ok(None) };
             let problems = first_order::statements(claim)?.into_iter().map(Problem::FirstOrder).collect();
             Ok(Some((problems, obstacle.advice().to_owned())))
         };

@@ -81,7 +81,7 @@ impl<'a, E> Net<'a, '_, E> {
             if let Some(statement) =
                 statement.as_ref().filter(|own| !self.answers.contains_key(own) && seen.insert(*own))
             {
-                let hint = self.subject.records(query.claim).iter().find(|record| record.prover.is_some());
+                let hint = self.subject.hint(query.claim);
                 questions.push(Question { problem: Problem::FirstOrder(statement.clone()), hint });
                 asked.push(statement.clone());
             }

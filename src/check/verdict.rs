@@ -340,12 +340,16 @@ impl Answer {
         parsed.map_or_else(Self::Judged, |_| Self::Parsed { sany_valid: true, reasons: [] })
     }
 
+    pub fn report(&self) -> Option<&Report> {
+        if let Self::Judged(report) = self { Some(report) } else { None }
+    }
+
     pub fn render(&self) -> String {
-        if let Self::Judged(report) = self { report.render() } else { "SANY OK\n".into() }
+        self.report().map_or_else(|| "SANY OK\n".into(), Report::render)
     }
 
     pub fn exit_code(&self) -> u8 {
-        if let Self::Judged(report) = self { report.exit_code() } else { 0 }
+        self.report().map_or(0, Report::exit_code)
     }
 }
 

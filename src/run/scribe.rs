@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::entry::{Check, Entry, Slot, gist};
 use super::folder::RunFolder;
 use super::journal::Journal;
-use crate::agent::{Note, Spent, report_in};
+use crate::agent::{Note, Spent};
 use crate::check::{Answer, Report};
 use crate::support::digest::Digest;
 
@@ -67,7 +67,7 @@ impl<'a> Scribe<'a> {
     fn check(&mut self, spent: Spent, proof: &[u8], answer: &Answer) -> Result<()> {
         self.checked_bytes += proof.len().max(DISK_BLOCK);
         let kept = (self.checked_bytes <= MAX_CHECKED_BYTES).then(|| self.folder.save_checked(&self.slot.task, proof));
-        let report = report_in(answer);
+        let report = answer.report();
         self.journal.jot(Entry::Checked(Check {
             slot: self.slot.clone(),
             time_secs: self.spent_before.time_secs + spent.time_secs,

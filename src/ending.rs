@@ -32,6 +32,8 @@ pub enum Cause {
     DiskLimit,
     OutputLimit,
     ContextLimit,
+    /// The model's last answer was cut off at the most tokens that one may have.
+    AnswerLimit,
     MalformedCall,
     Moderation,
 
@@ -56,7 +58,7 @@ impl Cause {
         use Cause::*;
         match self {
             Finished | Crashed | HungUp | Timeout | MemoryLimit | ProcessLimit | DiskLimit | OutputLimit
-            | ContextLimit | MalformedCall | Moderation => Owner::Model,
+            | ContextLimit | AnswerLimit | MalformedCall | Moderation => Owner::Model,
             Outage | RateLimit | Quota | BadKey | Rejected => Owner::Provider,
             Interrupted | RunnerKilled | AgentKilled | MaxCost | MachineFault => Owner::Machine,
             Unknown => Owner::Unknown,
@@ -68,9 +70,9 @@ impl Cause {
         matches!(self, Self::Timeout | Self::MemoryLimit | Self::ProcessLimit | Self::DiskLimit | Self::OutputLimit)
     }
 
-    /// The provider would not answer, for something that is in the conversation.
+    /// The provider would not answer, or not in full, for something that is in the conversation.
     pub fn is_refusal(self) -> bool {
-        matches!(self, Self::ContextLimit | Self::MalformedCall | Self::Moderation)
+        matches!(self, Self::ContextLimit | Self::AnswerLimit | Self::MalformedCall | Self::Moderation)
     }
 
     /// Whether the same thing may well work a little later.
@@ -93,6 +95,11 @@ impl Ending {
     pub fn new(cause: Cause, detail: impl AsRef<str>) -> Self {
         // It is shown on terminals, and comes from outside.
         Self { detail: Some(detail.as_ref().replace(char::is_control, " ")), ..cause.into() }
+    }
+
+    /// Names the URL that was tried.
+    pub fn at(self, url: &str) -> Self {
+        Self { detail: self.detail.map(|detail| format!("{url}: {detail}")), ..self }
     }
 
     pub fn is_the_models(&self) -> bool {
@@ -129,3 +136,5 @@ impl fmt::Display for Ending {
         self.detail.iter().try_for_each(|detail| write!(out, ": {detail}"))
     }
 }
+
+impl std::error::Error for Ending {}

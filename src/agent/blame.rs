@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Backend;
+use super::backend::{Backend, Kind};
 use crate::ending::{Cause, Ending};
 use crate::gateway::Tally;
 use crate::sandbox::{Exit, Stop};
@@ -73,11 +73,12 @@ fn false_start(facts: &Facts) -> Option<Ending> {
     let Facts { exit, said, .. } = facts;
     let cannot_run = CANNOT_RUN.contains(&exit.status) && exit.wall < START_UP;
     let lacks_a_file = || MISSING.iter().any(|sign| said.to_lowercase().contains(sign));
-    let is_suspect = match facts.backend {
-        Backend::Command if facts.has_model => exit.status != 0,
-        Backend::Command => cannot_run || (exit.status != 0 && exit.wall < START_UP && lacks_a_file()),
-        // The gateway cannot see into Cursor's traffic, so there only its exit status tells.
-        Backend::Cursor => exit.status != 0,
+    let backend = facts.backend.description();
+    let is_suspect = match backend.kind {
+        Kind::Command if facts.has_model => exit.status != 0,
+        Kind::Command => cannot_run || (exit.status != 0 && exit.wall < START_UP && lacks_a_file()),
+        // The gateway cannot tell whether it has asked its model, so only its exit status does.
+        _ if backend.is_opaque() => exit.status != 0,
         _ => true,
     };
     let (cause, what) = match cannot_run {

@@ -6,12 +6,13 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Backend;
+use super::backend::{Backend, Program, Source};
+use super::environment::Environment;
 use crate::check::Checker;
 use crate::sandbox::{Mount, Sandbox, Spec};
 use crate::support::digest::Digest;
+use crate::support::excerpt;
 use crate::support::files::{cache_dir, parent, read_json, read_prefix, write_json};
-use crate::support::{env_var, excerpt};
 
 const AGENT: &str = "/opt/agent";
 const NODE: &str = "/opt/node";
@@ -32,25 +33,14 @@ pub struct Installed {
     node: Option<PathBuf>,
 }
 
-/// The command, and the npm package at the version that was tested.
-fn distribution(backend: Backend) -> Option<(&'static str, Option<(&'static str, &'static str)>)> {
-    Some(match backend {
-        Backend::Codex | Backend::CodexSingleTurn => ("codex", Some(("@openai/codex", "0.177.4"))),
-        Backend::ClaudeCode => ("claude", Some(("@anthropic-ai/claude-code", "2.1.358"))),
-        Backend::Copilot => ("copilot", Some(("@github/copilot", "1.0.102"))),
-        Backend::Pi => ("pi", Some(("@earendil-works/pi-coding-agent", "1.11.0"))),
-        Backend::Cursor => ("cursor-agent", None),
-        _ => return None,
-    })
-}
-
 /// `None` if the backend has no CLI, or if its layer is yet to be fetched and `may_fetch` is off.
-pub fn find(backend: Backend, may_fetch: bool) -> Result<Option<Installed>> {
-    let Some((name, package)) = distribution(backend) else { return Ok(None) };
+pub fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Result<Option<Installed>> {
+    let Some(Program { command: name, source }) = backend.description().program else { return Ok(None) };
+    let package = if let Source::Npm { package, .. } = source { Some(package) } else { None };
     let own_prefix = cache_dir()?.join("agents");
-    let mut given = env_var("TLAPS_BENCH_AGENTS").and_then(|folders| which::which_in(name, Some(folders), "/").ok());
+    let mut given = environment.program_in("TLAPS_BENCH_AGENTS", name);
     if given.is_none()
-        && let Some(layer) = layer_of(name)
+        && let Some(layer) = layer_of(name, environment)
     {
         if !may_fetch {
             return Ok(None);
@@ -59,22 +49,21 @@ pub fn find(backend: Backend, may_fetch: bool) -> Result<Option<Installed>> {
     }
     let found = given
         .or_else(|| own_prefix.join("node_modules/.bin").join(name).canonicalize().ok())
-        .or_else(|| which::which(name).ok());
+        .or_else(|| environment.program_in("PATH", name));
     let found = found.and_then(|path| path.canonicalize().ok()).with_context(|| {
-        let command = match package {
-            Some((package, version)) => format!(
+        let command = match source {
+            Source::Npm { package, version } => format!(
                 "npm install --prefix {} {package}@{version}",
                 shlex::try_quote(&own_prefix.to_string_lossy()).unwrap_or_default()
             ),
-            None => "curl -fsS https://cursor.com/install | bash".into(),
+            Source::Installer(command) => command.into(),
         };
         format!("--backend {backend} needs `{name}`, which is not on PATH. Install it with:\n  {command}")
     })?;
-    let package_folder = package.and_then(|(package, _)| {
-        found.ancestors().find(|folder| folder.ends_with(Path::new("node_modules").join(package)))
-    });
+    let package_folder = package
+        .and_then(|package| found.ancestors().find(|folder| folder.ends_with(Path::new("node_modules").join(package))));
     if let Some((root, program)) =
-        package.zip(package_folder).and_then(|((package, _), folder)| native_build(name, package, folder))
+        package.zip(package_folder).and_then(|(package, folder)| native_build(name, package, folder))
     {
         return Ok(Some(Installed { name, root, program, node: None }));
     }
@@ -82,7 +71,9 @@ pub fn find(backend: Backend, may_fetch: bool) -> Result<Option<Installed>> {
     let needs_node = first_line.starts_with("#!") && first_line.ends_with("node");
     let node = needs_node
         .then(|| {
-            which::which("node").with_context(|| format!("`{name}` needs Node.js, which is not on PATH; install it"))
+            environment
+                .program_in("PATH", "node")
+                .with_context(|| format!("`{name}` needs Node.js, which is not on PATH; install it"))
         })
         .transpose()?;
     let node = node.map(|node| node.canonicalize()).transpose()?.map(|node| parent(parent(&node)).to_owned());
@@ -91,15 +82,15 @@ pub fn find(backend: Backend, may_fetch: bool) -> Result<Option<Installed>> {
         // npm has put its dependencies beside it.
         Some(folder) => parent(parent(folder)),
         // A release or a layer has a folder to itself. Any other folder may hold what the agent must not see.
-        None if backend == Backend::Cursor && parent(&found).join("index.js").exists() => parent(&found),
+        None if package.is_none() && parent(&found).join("index.js").exists() => parent(&found),
         None => found.ancestors().skip(1).take(3).find(|folder| folder.join("codex-path").exists()).unwrap_or(&found),
     };
     Ok(Some(Installed { name, root: root.to_owned(), program: found.clone(), node }))
 }
 
 /// The flake output that holds the CLI `name`. `nix run .#bench` lists them, and builds none.
-fn layer_of(name: &str) -> Option<String> {
-    let outputs = env_var("TLAPS_BENCH_LAYERS")?;
+fn layer_of(name: &str, environment: &Environment) -> Option<String> {
+    let outputs = environment.get("TLAPS_BENCH_LAYERS")?;
     outputs.split_whitespace().find(|output| output.ends_with(&format!("#agent-{name}"))).map(str::to_owned)
 }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::backend::ANSWER;
 use super::blame::{self, Facts};
-use super::cli::ANSWER;
 use super::watch::{Message, Seen, Watch};
 use super::{Agent, Job, Spent, Work, output, prompt, transcript, workspace};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Reason};
@@ -153,13 +153,14 @@ impl Agent {
         files.try_for_each(|file| write_file(&folder.join(file.path.strip_prefix("/")?), file.content))
     }
 
-    /// From the output in a job's folder, unless it is there already.
+    /// From what is in a job's folder, unless it is there already.
     pub fn write_transcript(&self, folder: &Path) -> Result<()> {
         let file = folder.join("transcript.txt");
         if !self.options.backend.is_launched() || file.exists() {
             return Ok(());
         }
-        transcript::write(self.options.backend, &folder.join(OUTPUT), &file).context("cannot write the transcript")
+        let (backend, secrets) = (self.options.backend.description(), &self.gateway.settings().secrets);
+        transcript::write(&backend, folder, &folder.join(OUTPUT), &file, secrets).context("cannot write the transcript")
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use crate::gateway::Secrets;
+use crate::gateway::{Secrets, Sieve};
 
 /// For each of the two streams.
 pub const MAX_OUTPUT_BYTES: u64 = 128 << 20;
@@ -20,16 +20,12 @@ pub struct Saved {
 /// Reads until `source` ends or passes the limit. A full disk must not end the agent, so it reads on regardless.
 pub fn save(mut source: impl Read, path: &Path, secrets: &Secrets) -> Saved {
     let mut file = File::create(path);
-    let (mut window, mut chunk, mut total) = (Vec::new(), vec![0; 1 << 15], 0);
-    while total <= MAX_OUTPUT_BYTES {
-        let count = source.read(&mut chunk).unwrap_or(0);
+    let (mut sieve, mut chunk, mut total) = (Sieve::default(), vec![0; 1 << 15], 0);
+    loop {
+        let count = if total <= MAX_OUTPUT_BYTES { source.read(&mut chunk).unwrap_or(0) } else { 0 };
         total += count as u64;
-        window.extend_from_slice(&chunk[..count]);
-        secrets.scrub(&mut window);
-        // A secret may be split between two reads, so the tail waits for the next.
-        let held = if count == 0 { 0 } else { secrets.longest().min(window.len()) };
-        let ready = window.drain(..window.len() - held);
-        file = file.and_then(|mut file| file.write_all(ready.as_slice()).map(|()| file));
+        let ready = sieve.pass(&chunk[..count], secrets);
+        file = file.and_then(|mut file| file.write_all(&ready).map(|()| file));
         if count == 0 {
             break;
         }

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::Backend;
+use super::backend::Backend;
 use crate::check::{Code, Reason};
 use crate::suite::{Mode, PROOF_LIBRARIES, Task};
 

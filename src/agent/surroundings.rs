@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::backend::{Kind, Launcher};
 use super::check_client::{CHECK_COMMAND, GATEWAY_VARIABLE, TOKEN_VARIABLE};
-use super::cli::Launcher;
 use super::workspace::{self, PRISTINE};
 use super::{Agent, Job};
 use crate::sandbox::{HOME, Mount, Sandbox, Seed, Spec};
@@ -63,15 +63,22 @@ impl Agent {
             }
             spec.set_env("NODE_USE_ENV_PROXY", 1);
         }
-        Launcher {
-            options: &self.options,
-            route: self.route.as_ref(),
+        let backend = self.options.backend.description();
+        if backend.kind == Kind::Command {
+            let command = self.options.agent_command.as_deref().unwrap_or("exec $(command -v bash || echo sh)");
+            spec.argv = ["/bin/sh", "-c", command].map(str::to_owned).into();
+        }
+        let mut launcher = Launcher {
             sandbox,
             spec: &mut spec,
+            own_program: &own_program,
             gateway: &gateway,
             token,
-        }
-        .describe(&own_program)?;
+            effort: self.options.effort(),
+            context_window: self.gateway.settings().context_window,
+            is_one_shot: self.options.backend.is_one_shot(),
+        };
+        self.route.iter().try_for_each(|route| (backend.start)(&mut launcher, route))?;
         if !self.options.backend.is_one_shot() {
             spec.argv.splice(0..0, ["/bin/sh", "-c", START, "sh"].map(str::to_owned));
         }

@@ -1,89 +1,92 @@
-//! Turns an agent's event stream into text that a person can read.
+//! A launch as text that a person can read.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Backend;
-use crate::support::excerpt;
+use super::backend::{Description, Entry};
+use crate::gateway::format::{Message, Stop, Turn};
+use crate::gateway::{self, Conversation, Secrets};
+use crate::support::files::write_atomic_with;
+use crate::support::{excerpt, json_name};
 
 const MAX_ENTRY_BYTES: usize = 20_000;
 /// output.jsonl has the rest.
 const MAX_LINES: usize = 500_000;
 
-pub fn write(backend: Backend, events: &Path, transcript: &Path) -> Result<()> {
-    let mut out = BufWriter::new(File::create(transcript)?);
-    for line in BufReader::new(File::open(events)?).split(b'\n').take(MAX_LINES) {
-        let line = line?;
-        let is_event = backend != Backend::Command && line.starts_with(b"{");
-        match is_event.then(|| serde_json::from_slice::<Value>(&line).ok()).flatten() {
-            Some(event) => {
-                for (speaker, text) in entries(&event).into_iter().filter(|(_, text)| !text.trim().is_empty()) {
-                    writeln!(out, "[{speaker}]\n{}\n", excerpt(text.trim_end(), MAX_ENTRY_BYTES))?;
+/// From the gateway's recording in `folder`. Where there is none, from what the agent printed to `output`.
+pub fn write(backend: &Description, folder: &Path, output: &Path, transcript: &Path, secrets: &Secrets) -> Result<()> {
+    let conversations = gateway::conversations(folder)?;
+    write_atomic_with(transcript, |out| {
+        let mut writer = Writer { out, secrets };
+        match conversations.is_empty() {
+            true => writer.printed(backend, output),
+            false => writer.conversations(&conversations),
+        }
+    })
+}
+
+struct Writer<'a> {
+    out: &'a mut dyn Write,
+    secrets: &'a Secrets,
+}
+
+impl Writer<'_> {
+    fn entries(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        for (heading, text) in entries.into_iter().filter(|(_, text)| !text.trim().is_empty()) {
+            // An entry joins parts that were each blanked alone.
+            let text = self.secrets.scrub_text(&excerpt(text.trim_end(), MAX_ENTRY_BYTES));
+            writeln!(self.out, "[{heading}]\n{text}\n")?;
+        }
+        Ok(())
+    }
+
+    fn conversations(&mut self, conversations: &[Conversation]) -> Result<()> {
+        let mut shown = HashSet::new();
+        for (number, conversation) in conversations.iter().enumerate() {
+            if number > 0 {
+                writeln!(self.out, "[conversation {}, without what is shown above]\n", number + 1)?;
+            }
+            for (place, message) in conversation.messages.iter().enumerate() {
+                let is_new = shown.insert(message);
+                let is_old_turn = number > 0 && matches!(**message, Message::Assistant(_));
+                if place >= conversation.given || (is_new && !is_old_turn) {
+                    self.entries(entries_of(message))?;
                 }
             }
-            None => writeln!(out, "{}", excerpt(&String::from_utf8_lossy(&line), MAX_ENTRY_BYTES))?,
+            self.entries(conversation.error.clone().map(|error| ("error", error)))?;
         }
+        Ok(())
     }
-    Ok(out.flush()?)
-}
 
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            parts.iter().map(|part| text(part.get("text").unwrap_or(part))).collect::<Vec<_>>().join("\n")
-        }
-        other => other.to_string(),
-    }
-}
-
-fn call(name: &Value, arguments: &Value) -> (&'static str, String) {
-    ("tool call", format!("{} {}", text(name), text(arguments)))
-}
-
-/// The CLIs' event types do not clash, so one table serves them all.
-fn entries(event: &Value) -> Vec<(&'static str, String)> {
-    let (item, data) = (&event["item"], &event["data"]);
-    match event["type"].as_str().unwrap_or_default() {
-        // Codex
-        "item.completed" => match item["type"].as_str().unwrap_or_default() {
-            "agent_message" => vec![("assistant", text(&item["text"]))],
-            "reasoning" => vec![("thinking", text(&item["text"]))],
-            "command_execution" => {
-                vec![("tool call", text(&item["command"])), ("tool result", text(&item["aggregated_output"]))]
+    fn printed(&mut self, backend: &Description, output: &Path) -> Result<()> {
+        for line in BufReader::new(File::open(output)?).split(b'\n').take(MAX_LINES) {
+            let line = line?;
+            let event = || serde_json::from_slice(&line).ok().filter(Value::is_object);
+            match backend.own_transcript.and_then(|read| Some(read(&event()?))) {
+                Some(entries) => self.entries(entries)?,
+                None => writeln!(self.out, "{}", excerpt(&String::from_utf8_lossy(&line), MAX_ENTRY_BYTES))?,
             }
-            "error" => vec![("error", text(&item["message"]))],
-            _ => vec![("tool call", item.to_string())],
-        },
-        "error" => vec![("error", text(&event["message"]))],
-        // Claude Code, Cursor, pi and our own loop
-        "assistant" | "user" | "message_end" if event["message"]["role"] == "toolResult" => {
-            vec![("tool result", text(&event["message"]["content"]))]
         }
-        "assistant" | "user" | "message_end" => {
-            let blocks = event["message"]["content"].as_array().into_iter().flatten();
-            let speaker =
-                if event["type"] == "user" || event["message"]["role"] == "user" { "user" } else { "assistant" };
-            let entry = |block: &Value| match block["type"].as_str().unwrap_or_default() {
-                "tool_use" => call(&block["name"], &block["input"]),
-                "toolCall" => call(&block["name"], &block["arguments"]),
-                "tool_result" => ("tool result", text(&block["content"])),
-                "thinking" => ("thinking", text(&block["thinking"])),
-                _ => (speaker, text(&block["text"])),
-            };
-            blocks.map(entry).chain([("error", text(&event["message"]["errorMessage"]))]).collect()
+        Ok(())
+    }
+}
+
+fn entries_of(message: &Message) -> Vec<Entry> {
+    match message {
+        Message::System(text) => vec![("system", text.clone())],
+        Message::User(text) => vec![("user", text.clone())],
+        Message::ToolResult { text, .. } => vec![("tool result", text.clone())],
+        Message::Assistant(Turn { reasoning, text, calls, stop }) => {
+            let mut entries = vec![("thinking", reasoning.clone()), ("assistant", text.clone())];
+            entries.extend(calls.iter().map(|call| ("tool call", format!("{} {}", call.name, call.arguments))));
+            let unusual = stop.filter(|stop| !matches!(stop, Stop::Finished | Stop::ToolCalls));
+            entries.extend(unusual.map(|stop| ("stopped", json_name(&stop))));
+            entries
         }
-        "tool_call" if event["subtype"] == "completed" => vec![("tool call", text(&event["tool_call"]))],
-        // Copilot
-        "assistant.message" => vec![("assistant", text(&data["content"]))],
-        "tool.execution_start" => vec![call(&data["toolName"], &data["arguments"])],
-        "tool.execution_complete" => vec![("tool result", text(&data["result"]["content"]))],
-        "session.error" => vec![("error", text(&data["message"]))],
-        _ => Vec::new(),
     }
 }

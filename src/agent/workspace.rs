@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Backend, Options};
+use super::options::Options;
 use crate::refuse;
 use crate::sandbox::{Seed, WORKSPACE};
 use crate::suite::Task;
@@ -24,11 +24,7 @@ pub struct Skills {
 
 impl Skills {
     pub(super) fn load(options: &Options) -> Result<Self> {
-        let folder = match options.backend {
-            Backend::ClaudeCode => ".claude/skills",
-            Backend::Copilot => ".github/skills",
-            _ => ".agents/skills",
-        };
+        let folder = options.backend.description().skills_folder;
         let mut files = Vec::new();
         match &options.skills {
             _ if options.backend.is_one_shot() || !options.backend.is_launched() => {}

@@ -12,6 +12,8 @@ use super::{
     EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature,
     sums,
 };
+use crate::agent::Credentials;
+use crate::gateway::{Fingerprints, Secrets};
 use crate::run::folder::{DRAFTS, JOURNAL, RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
 use crate::support::archive::Writer;
 use crate::support::digest::{Digest, canonical_json};
@@ -36,6 +38,30 @@ struct Packer<'a> {
     manifest: Manifest,
     /// Prefixes of host paths, the longest first.
     private_paths: Vec<String>,
+    keys: Keys,
+}
+
+/// Those that the run used, and those at hand now, as a run of an earlier release kept no digests.
+struct Keys {
+    used: Fingerprints,
+    at_hand: Secrets,
+}
+
+impl Keys {
+    fn refuse_any_in(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let holds_one = |text: &[u8]| self.at_hand.are_in(text) || self.used.are_in(text);
+        let name_in_run = name.strip_prefix(EVIDENCE).map_or(name, |rest| rest.trim_start_matches('/'));
+        ensure!(
+            !holds_one(name.as_bytes()),
+            "the name of a file in the run holds a key or login, so no bundle was made; rename it"
+        );
+        ensure!(
+            !holds_one(bytes),
+            "{name_in_run} holds a key or login, so no bundle was made; remove it from there, and revoke it if others \
+             can read the run's folder"
+        );
+        Ok(())
+    }
 }
 
 pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
@@ -44,6 +70,8 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
     })?;
     let key = options.sign.as_deref().map(signature::private_key).transpose()?;
     let outcome = Outcome::of(&settings, &records);
+    let keys =
+        Keys { used: Fingerprints::of_run(&folder.root)?, at_hand: Credentials::secrets_at_hand(settings.backend) };
     write_atomic_with(output, |out| {
         let manifest = Manifest {
             format: settings.format,
@@ -52,7 +80,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
             withheld: BTreeMap::new(),
         };
         let mut packer =
-            Packer { writer: Writer::new(out)?, manifest, private_paths: remembered_private_paths(&folder.root) };
+            Packer { writer: Writer::new(out)?, manifest, private_paths: remembered_private_paths(&folder.root), keys };
         packer.exact(OUTCOME, &canonical_json(&outcome), false)?;
         packer.scrubbed(SETTINGS, &serde_json::to_vec(&settings)?[..], false)?;
         packer.scrubbed(RESULTS, &serde_json::to_vec(&records)?[..], false)?;
@@ -150,6 +178,7 @@ impl Packer<'_> {
     }
 
     fn exact(&mut self, name: &str, bytes: &[u8], withhold: bool) -> Result<()> {
+        self.keys.refuse_any_in(name, if withhold { &[] } else { bytes })?;
         if self.list(name, Digest::of(bytes), withhold) { self.writer.bytes(Path::new(name), bytes) } else { Ok(()) }
     }
 
@@ -171,6 +200,7 @@ impl Packer<'_> {
         while spool.stream_position()? < PART_BYTES
             && text.by_ref().take(1 << 20).read_to_end(&mut lines)? + text.read_until(b'\n', &mut lines)? > 0
         {
+            self.keys.refuse_any_in(name, if withhold { &[] } else { &lines })?;
             for path in &self.private_paths {
                 lines = lines.replace(path, "[host]/");
             }

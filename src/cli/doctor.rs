@@ -65,9 +65,7 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()
             || !is_installed;
     }
-    for backend in
-        Backend::value_variants().iter().filter(|backend| backend.is_launched() && **backend != Backend::Command)
-    {
+    for backend in Backend::value_variants().iter().filter(|backend| backend.default_model().is_some()) {
         let options = agent::Options { backend: *backend, allow_unpriced_model: true, ..Default::default() };
         finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
             "has its program and credentials".into()

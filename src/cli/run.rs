@@ -18,6 +18,7 @@ use super::signals::stop_on_signals;
 use crate::agent::{self, Agent, Credentials};
 use crate::bundle::{self, PackOptions};
 use crate::check::{Checker, DEFAULT_CPU_SECONDS, RULES_VERSION};
+use crate::gateway::Fingerprints;
 use crate::refuse;
 use crate::report::progress::Progress;
 use crate::report::table::Document;
@@ -213,7 +214,7 @@ impl RunArgs {
                 .into_iter()
                 .collect(),
             setup: Some(Setup::of(&agent, &self.limits.for_one_task()?, self.limits.task_memory.is_some())?),
-            price: agent.gateway.settings().price,
+            price: agent.gateway.settings().price.clone(),
             replayed: self.agent.replay.is_some(),
             toolchain: checker.toolchain.identity.clone(),
             isolation: checker.isolation,
@@ -266,7 +267,8 @@ impl RunArgs {
         let line = line.completed_from(&stored)?;
         let mut arguments = Self::from_arg_matches(&line.matches)?;
         // The built-in prices may have changed since.
-        let price = stored.settings.price.filter(|_| stored.settings.model.as_deref() == arguments.agent.model());
+        let price =
+            stored.settings.price.clone().filter(|_| stored.settings.model.as_deref() == arguments.agent.model());
         (arguments.agent.price, arguments.earlier) = (arguments.agent.price.or(price), Some(stored.settings));
         Ok((arguments, line.flags()))
     }
@@ -330,6 +332,9 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
         .into_iter()
         .find_map(|(asked, resume)| asked.then_some(resume));
     let opened = Opened::new(RunFolder::new(&root), settings, flags, resume.unwrap_or(Resume::No))?;
+    // A login is renewed while the run goes on, so this is done again at its end.
+    let remember_secrets = || Fingerprints::keep(&agent.gateway.settings().secrets, &root);
+    remember_secrets()?;
     let session_dir = arguments.sessions().map(|sessions| sessions.join(root.file_name().unwrap_or_default()));
     let conduct = Conduct {
         jobs: arguments.jobs,
@@ -351,6 +356,7 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
     let mut runner = Runner::new(opened, &suite, &agent, conduct, &stop, &notify)?;
     let halt = runner.regrade_under_todays_rules().and_then(|()| runner.execute());
     progress.finish();
+    remember_secrets().unwrap_or_else(|error| tracing::warn!("{error:#}"));
     let spent = Some(runner.spent()).filter(|dollars| *dollars > 0.0);
     let cost = spent.map(|_| format!(" It has cost {} so far.", scorecard::dollars(spent))).unwrap_or_default();
     let hint =

@@ -1,215 +1,76 @@
 //! The only way out of a sandbox: allow-list, keys, metering and recording.
 //!
-//! The agent holds a token that is good for one session. The real key is added here, in the runner.
+//! The agent holds a token that is good for one session. The real key is added here, in the runner. A request goes
+//! through `server`, `policy`, `edit` and `relay`, and its answer through `inlet` and `exchange`.
+//!
+//! A file imports only from the groups above its own.
 
-mod clock;
-mod condense;
-mod exchange;
-mod faults;
-pub mod login;
-mod meter;
+pub mod format;
+mod http;
+mod secrets;
+mod usage;
+
+mod inlet;
 mod policy;
 pub mod prices;
 mod recording;
-mod relay;
-mod server;
-pub mod sse;
-mod tunnel;
-mod upstream;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+pub mod account;
+mod conversation;
+mod meter;
+
+mod settings;
+
+mod clock;
+mod edit;
+
+mod session;
+
+mod cursor;
+mod tunnel;
+mod wait;
+
+mod exchange;
+
+mod relay;
+
+mod server;
+
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 
+pub use self::account::{Auth, Upstream};
 use self::clock::Clock;
-pub use self::faults::error_in;
-pub use self::meter::Usage;
-use self::prices::Price;
+pub use self::conversation::{Conversation, conversations};
+pub use self::format::Dialect;
+pub use self::meter::Meter;
 pub use self::recording::recorded_usage;
 use self::recording::{Recorder, Replay};
+pub use self::secrets::{Fingerprints, Secrets, Sieve};
 pub use self::server::CHECK_PATH;
-pub use self::tunnel::AllowedHost;
-pub use self::upstream::{Auth, Secrets, Upstream};
-use crate::ending::{Cause, Ending};
-use crate::support::{download, env_var};
+pub use self::session::{Call, SessionSettings, Tally};
+use self::session::{SessionState, Shared};
+use self::settings::stall_limit;
+pub use self::settings::{AllowedHost, Settings, retry_wait};
+pub use self::usage::Usage;
+use crate::support::download;
 
-/// The shape of a model API's requests and answers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dialect {
-    Responses,
-    Chat,
-    Messages,
-    Converse,
-}
-
-impl Dialect {
-    /// Below `/v1/` at the gateway, and below the base URL at the provider.
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Responses => "responses",
-            Self::Chat => "chat/completions",
-            Self::Messages => "messages",
-            Self::Converse => "converse",
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Settings {
-    /// The one model that may be asked for, as the provider names it.
-    pub model: Option<String>,
-    pub upstream: Option<Upstream>,
-    pub price: Option<Price>,
-    pub max_cost: Option<f64>,
-    pub max_output_tokens: Option<u64>,
-    pub allowed_hosts: Vec<AllowedHost>,
-    pub secrets: Secrets,
-}
-
-/// What all sessions of a run have in common.
-struct Shared {
-    settings: Settings,
-    client: Option<reqwest::Client>,
-    spent: Mutex<f64>,
-    /// One job's Retry-After holds them all.
-    not_before: Mutex<Instant>,
-}
+/// For one agent. As many as it may have connections.
+const MAX_REQUESTS_AT_ONCE: usize = 256;
 
 pub struct Gateway {
     runtime: Runtime,
     shared: Arc<Shared>,
 }
 
-/// What a session needs of whoever watches its agent.
-pub enum Call {
-    /// A request to [`CHECK_PATH`]. The reply closes if the agent stops waiting for it.
-    Check { query: String, file: Bytes, reply: oneshot::Sender<String> },
-    /// A request for the model, which leaves once this is dropped.
-    Asking(oneshot::Sender<()>),
-    /// The usage has grown.
-    Answered,
-    /// There is no point in letting the agent go on.
-    Halt,
-}
-
-pub struct SessionSettings {
-    pub token: String,
-    /// Gets `traffic.jsonl` and `refused.log`.
-    pub folder: PathBuf,
-    /// Answers from the `traffic.jsonl` in this folder instead of the provider.
-    pub replay: Option<PathBuf>,
-    /// Must not block.
-    pub on_call: Box<dyn Fn(Call) + Send + Sync>,
-}
-
-/// What one launch of an agent did at the gateway.
-#[derive(Debug, Clone, Default)]
-pub struct Tally {
-    pub usage: Usage,
-    /// Set unless the last exchange with the provider went well.
-    pub fault: Option<Ending>,
-    /// The gateway has ended the agent, for that fault.
-    pub has_halted: bool,
-    pub has_asked: bool,
-    pub refused: u64,
-    /// The reasoning efforts that its requests named.
-    pub efforts: BTreeSet<String>,
-    /// Time that was not the agent's own.
-    pub excused: Duration,
-    /// The part of its time that is excused if the request that is under way fails.
-    pub in_doubt: Duration,
-    failures_in_a_row: u32,
-}
-
-struct SessionState {
-    /// As the agent reaches it.
-    address: String,
-    shared: Arc<Shared>,
-    settings: SessionSettings,
-    tally: Mutex<Tally>,
-    clock: Mutex<Clock>,
-    /// An agent's checks take turns, and one that waits holds no more than its connection.
-    check_turn: Semaphore,
-    recorder: Mutex<Recorder>,
-    replay: Option<Mutex<Replay>>,
-    closed: watch::Sender<bool>,
-    /// Each exchange holds a clone, so the channel closes when the last one ends.
-    exchanges: Mutex<Option<mpsc::Sender<()>>>,
-}
-
-impl SessionState {
-    /// Runs `work` until it ends or the session does.
-    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let mut closed = self.closed.subscribe();
-        tokio::spawn(async move {
-            tokio::select! { () = work => {}, _ = closed.wait_for(|closed| *closed) => {} }
-        });
-    }
-
-    /// Returns once the work that led to this request is safe.
-    async fn announce(&self, effort: Option<String>) {
-        const MAX_EFFORTS: usize = 8;
-        {
-            let mut tally = self.tally.lock().unwrap();
-            tally.has_asked = true;
-            let has_room = tally.efforts.len() < MAX_EFFORTS;
-            tally.efforts.extend(effort.filter(|_| has_room));
-        }
-        let (hold, released) = oneshot::channel();
-        (self.settings.on_call)(Call::Asking(hold));
-        let _ = released.await;
-    }
-
-    /// The fault for which the agent was ended stays on record.
-    fn note(&self, mut fault: Option<Ending>) {
-        if let Some(detail) = fault.as_mut().and_then(|fault| fault.detail.as_mut()) {
-            *detail = self.shared.settings.secrets.scrub_text(detail);
-        }
-        let mut tally = self.tally.lock().unwrap();
-        if !tally.has_halted {
-            tally.fault = fault;
-        }
-    }
-
-    /// Notes how a request ended, and ends an agent whose own retries are of no use.
-    fn conclude(&self, fault: Option<Ending>) {
-        // Its clock stands still in an outage, so nothing else would end an agent that never gives up.
-        const MAX_FAILURES_IN_A_ROW: u32 = 12;
-        let failure = fault.as_ref().filter(|fault| !fault.is_the_models()).map(|fault| fault.cause);
-        self.note(fault);
-        let mut tally = self.tally.lock().unwrap();
-        tally.failures_in_a_row = failure.map_or(0, |_| tally.failures_in_a_row + 1);
-        let is_final = matches!(failure, Some(Cause::Quota | Cause::BadKey | Cause::MaxCost));
-        if is_final || tally.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
-            tally.has_halted = true;
-            (self.settings.on_call)(Call::Halt);
-        }
-    }
-}
-
 pub struct Session<'a> {
     runtime: &'a Runtime,
     state: Arc<SessionState>,
     exchanges_ended: mpsc::Receiver<()>,
-}
-
-/// How long a provider may stay silent. Reasoning models can think for many minutes before their first byte.
-fn stall_limit() -> Duration {
-    Duration::from_secs(env_var("TLAPS_BENCH_STALL_SECONDS").and_then(|seconds| seconds.parse().ok()).unwrap_or(900))
-}
-
-/// The first wait after an outage. Later ones double.
-pub fn retry_wait() -> Duration {
-    let seconds = env_var("TLAPS_BENCH_RETRY_SECONDS")
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok());
-    seconds.unwrap_or(Duration::from_secs(15))
 }
 
 impl Gateway {
@@ -258,17 +119,13 @@ impl Gateway {
             tally: Mutex::default(),
             clock: Mutex::new(Clock::new()),
             check_turn: Semaphore::new(1),
+            request_slots: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
+            context_window: Mutex::new(self.shared.settings.context_window),
             closed: watch::Sender::new(false),
             exchanges: Mutex::new(Some(exchanges)),
         });
         state.spawn(server::accept(listener, state.clone()));
         Ok(Session { runtime: &self.runtime, state, exchanges_ended })
-    }
-}
-
-impl Shared {
-    fn is_over_budget(&self) -> bool {
-        self.settings.max_cost.is_some_and(|cap| *self.spent.lock().unwrap() >= cap)
     }
 }
 

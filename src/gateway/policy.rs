@@ -1,13 +1,13 @@
 //! Which model requests may leave: the run's model, on an inference path, with nothing that makes
 //! the provider search, fetch or run code. The human proofs are public.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Dialect, Settings};
+use super::format::Dialect;
 use crate::support::excerpt;
 
 /// Options that switch on search, remote tools, other models or stored prompts at some provider.
-const REMOTE_OPTIONS: [&str; 15] = [
+const REMOTE_OPTIONS: &[&str] = &[
     "web_search_options",
     "search_parameters",
     "enable_search",
@@ -18,11 +18,46 @@ const REMOTE_OPTIONS: [&str; 15] = [
     "extra_body",
     "google",
     "models",
-    "fallbacks",
     "prompt",
     "conversation",
     "background",
     "promptVariables",
+    // A LiteLLM proxy takes these from the request.
+    "api_base",
+    "base_url",
+    "custom_llm_provider",
+    "extra_headers",
+    "headers",
+    "model_list",
+    "router_settings_override",
+    "user_config",
+    "vector_store_ids",
+];
+/// All that a tool may have. A proxy may take any other key for a tool of the provider's, such as `googleSearch`.
+const TOOL_KEYS: &[&str] = &[
+    "allowed_callers",
+    "async",
+    "cachePoint",
+    "cache_control",
+    "copilot_cache_control",
+    "custom",
+    "defer_loading",
+    "description",
+    "eager_input_streaming",
+    "execution",
+    "format",
+    "function",
+    "inputSchema",
+    "input_examples",
+    "input_schema",
+    "max_characters",
+    "name",
+    "output_schema",
+    "parameters",
+    "strict",
+    "toolSpec",
+    "tools",
+    "type",
 ];
 
 pub struct Admitted {
@@ -31,6 +66,8 @@ pub struct Admitted {
     pub path: &'static str,
     /// Counting tokens is free, and is no answer from the model.
     pub is_inference: bool,
+    /// Converse is asked for a stream by its URL, not in its body.
+    pub wants_converse_stream: bool,
     /// Sent as parsed, so that the provider cannot read a repeated key differently than we did.
     pub body: Value,
 }
@@ -46,16 +83,18 @@ impl Admitted {
     }
 }
 
-pub fn admit(path: &str, body: &[u8], settings: &Settings) -> Result<Admitted, String> {
-    let model = settings.model.as_deref().ok_or("this run has no model; give it one with --model")?;
-    let dialects = [Dialect::Responses, Dialect::Chat, Dialect::Messages, Dialect::Converse]
-        .map(|dialect| (dialect.path(), dialect));
-    let mut paths = dialects
-        .into_iter()
-        .chain([("responses/compact", Dialect::Responses), ("messages/count_tokens", Dialect::Messages)]);
-    let (path, dialect) =
-        paths.find(|(known, _)| path.strip_prefix("/v1/") == Some(known)).ok_or("only inference paths are allowed")?;
-    let mut body: Value =
+pub fn admit(path: &str, body: &[u8], model: Option<&str>) -> Result<Admitted, String> {
+    const COMPACT: &str = "responses/compact";
+    const COUNT: &str = "messages/count_tokens";
+    let model = model.ok_or("this run has no model; give it one with --model")?;
+    let (path, dialect) = match path.strip_prefix("/v1/").unwrap_or_default() {
+        COMPACT => (COMPACT, Dialect::Responses),
+        COUNT => (COUNT, Dialect::Messages),
+        other => {
+            Dialect::at(other).map(|dialect| (dialect.path(), dialect)).ok_or("only inference paths are allowed")?
+        }
+    };
+    let body: Value =
         serde_json::from_slice(body).map_err(|error| format!("the body must be uncompressed JSON: {error}"))?;
     let options = body.as_object().ok_or("the body must be a JSON object")?;
     // Converse names the model in its URL, which is ours to write.
@@ -71,16 +110,8 @@ pub fn admit(path: &str, body: &[u8], settings: &Settings) -> Result<Admitted, S
         return Err(format!("the option {name} is not allowed"));
     }
     inspect(&body)?;
-    // These buy speed at a price that the meter does not know.
-    body.as_object_mut().expect("checked above").retain(|name, _| !matches!(name.as_str(), "service_tier" | "speed"));
-    let is_inference = path != "messages/count_tokens";
-    if dialect == Dialect::Chat && body["stream"] == true {
-        body["stream_options"] = json!({"include_usage": true});
-    }
-    if let Some(limit) = settings.max_output_tokens.filter(|_| path == dialect.path()) {
-        limit_output(&mut body, dialect, limit);
-    }
-    Ok(Admitted { dialect, path, is_inference, body })
+    let wants_converse_stream = dialect == Dialect::Converse && body["stream"] == true;
+    Ok(Admitted { dialect, path, is_inference: path != COUNT, wants_converse_stream, body })
 }
 
 /// Tools can be declared at any depth: in a namespace, or by an item of the conversation.
@@ -89,13 +120,15 @@ fn inspect(value: &Value) -> Result<(), String> {
         Value::Array(items) => items.iter().try_for_each(inspect),
         Value::Object(fields) => fields.iter().try_for_each(|(name, value)| match (name.as_str(), value) {
             // Schemas and the arguments of a call are the agent's own data.
-            ("parameters" | "input_schema" | "inputSchema" | "schema", _) => Ok(()),
+            ("parameters" | "input_schema" | "inputSchema" | "output_schema" | "input_examples" | "schema", _) => {
+                Ok(())
+            }
             ("input", Value::Object(_)) if fields.contains_key("name") && !fields.contains_key("model") => Ok(()),
             ("tools" | "additional_tools", Value::Array(tools)) => tools.iter().try_for_each(inspect_tool),
-            ("definition", Value::Object(_)) => inspect_tool(value),
-            ("url" | "file_url" | "image_url" | "uri" | "file_uri" | "file_data", Value::String(address))
-                if !address.starts_with("data:") && address.contains("://") =>
-            {
+            ("tools" | "definition", Value::Object(_)) => inspect_tool(value),
+            // The agent cannot have stored a file, and a proxy takes a URL here.
+            ("file_id", id) if !id.is_null() => Err("the provider may not be asked to read a file by its id".into()),
+            (name, Value::String(address)) if names_an_address(name) && address.contains("://") => {
                 Err("the provider may not be asked to fetch a URL".into())
             }
             _ => inspect(value),
@@ -104,11 +137,20 @@ fn inspect(value: &Value) -> Result<(), String> {
     }
 }
 
+fn names_an_address(field: &str) -> bool {
+    let field = field.to_lowercase();
+    ["url", "uri", "file_data"].iter().any(|ending| field.ends_with(ending))
+}
+
 fn inspect_tool(tool: &Value) -> Result<(), String> {
     if !runs_in_the_sandbox(tool) {
         return Err(format!("the tool {} runs at the provider, and is not allowed", tool.get("type").unwrap_or(tool)));
     }
-    inspect(tool)
+    let mut keys = [tool, &tool["function"]].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    match keys.find(|key| !TOOL_KEYS.contains(&key.as_str())) {
+        Some(key) => Err(format!("a tool may not have the key {key}")),
+        None => inspect(tool),
+    }
 }
 
 fn runs_in_the_sandbox(tool: &Value) -> bool {
@@ -123,22 +165,12 @@ fn runs_in_the_sandbox(tool: &Value) -> bool {
     }
 }
 
-fn limit_output(body: &mut Value, dialect: Dialect, limit: u64) {
-    match dialect {
-        Dialect::Responses => body["max_output_tokens"] = limit.into(),
-        Dialect::Chat if body.get("max_completion_tokens").is_some() => body["max_completion_tokens"] = limit.into(),
-        Dialect::Chat | Dialect::Messages => body["max_tokens"] = limit.into(),
-        Dialect::Converse => body["inferenceConfig"] = json!({"maxTokens": limit}),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn verdict(path: &str, body: &str) -> Result<Value, String> {
-        admit(path, body.as_bytes(), &Settings { model: Some("m".into()), ..Settings::default() })
-            .map(|admitted| admitted.body)
+        admit(path, body.as_bytes(), Some("m")).map(|admitted| admitted.body)
     }
 
     #[test]
@@ -152,6 +184,13 @@ mod tests {
             r#"{"model":"m","tools":[{"type":"web_search"}]}"#,
             r#"{"model":"m","tools":[{"type":"web_fetch_20250910","name":"f"}]}"#,
             r#"{"model":"m","tools":[{"googleSearch":{}}]}"#,
+            r#"{"model":"m","tools":{"googleSearch":{}}}"#,
+            r#"{"model":"m","tools":[{"type":"function","googleSearch":{}}]}"#,
+            r#"{"model":"m","tools":[{"input_schema":{},"urlContext":{}}]}"#,
+            r#"{"model":"m","tools":[{"type":"function","function":{"name":"f","codeExecution":{}}}]}"#,
+            r#"{"model":"m","api_base":"https://example.org"}"#,
+            r#"{"model":"m","messages":[{"content":[{"type":"file","file":{"file_id":"gs://bucket/a.tla"}}]}]}"#,
+            r#"{"model":"m","messages":[{"content":[{"video_url":"data:,https://example.org/a"}]}]}"#,
             r#"{"model":"m","messages":[{"content":[{"tool":{"definition":{"type":"web_search_20250305"}}}]}]}"#,
             r#"{"model":"m","tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}"#,
             r#"{"model":"m","input":[{"type":"additional_tools","tools":[{"type":"code_interpreter"}]}]}"#,
@@ -164,12 +203,6 @@ mod tests {
         for path in ["/v1/files", "/v1/alpha/search", "/v1/responses/../files", "/responses"] {
             assert!(verdict(path, r#"{"model":"m"}"#).is_err(), "{path}");
         }
-    }
-
-    #[test]
-    fn a_dearer_tier_is_not_asked_for() {
-        let admitted = verdict("/v1/responses", r#"{"model":"m","service_tier":"priority","speed":"fast"}"#);
-        assert_eq!(admitted.unwrap(), json!({"model": "m"}));
     }
 
     #[test]

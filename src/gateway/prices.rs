@@ -1,84 +1,120 @@
-//! List prices, in US dollars for a million tokens, as LiteLLM 1.115.1 gives them. A run keeps the price that it used.
+//! What a model costs and how much it takes, from `models.jsonl`. A run keeps the price that it used.
+//!
+//! The file's first line says where its facts are from and when. Each other line is `[provider, model, listing]`.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::Usage;
+const TABLE: &str = include_str!("models.jsonl");
+/// A proxy or a reseller that is not listed is taken to charge what the model's maker does.
+const MAKERS: [&str; 5] = ["openai", "anthropic", "gemini", "deepseek", "bedrock"];
+const STANDARD_TIERS: [&str; 4] = ["default", "standard", "auto", "on_demand"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Price {
+/// In US dollars for a million tokens.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rates {
     pub input: f64,
     pub output: f64,
     pub cache_read: f64,
     pub cache_write: f64,
-    /// A request with more input tokens than this pays twice as much for input, and half as much again for output.
-    pub long_context: Option<u64>,
+    /// For Anthropic's hour or OpenAI's twelve. Twice the input's rate where it is absent.
+    pub lasting_cache_write: Option<f64>,
 }
 
-const OPENAI_LONG: Option<u64> = Some(272_000);
-const GEMINI_LONG: Option<u64> = Some(200_000);
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tier {
+    #[serde(flatten)]
+    pub rates: Rates,
+    /// For a long context. Where they are absent, input costs twice as much, and output half as much again.
+    pub long: Option<Rates>,
+}
 
-/// Names, then input, output, cache read and cache write.
-const PRICES: [(&str, [f64; 4], Option<u64>); 27] = [
-    ("gpt-5 gpt-5-codex", [1.25, 10.0, 0.125, 1.25], None),
-    ("gpt-5-mini", [0.25, 2.0, 0.025, 0.25], None),
-    ("gpt-5.2 gpt-5.2-codex gpt-5.3-codex", [1.75, 14.0, 0.175, 1.75], None),
-    ("gpt-5.4", [2.5, 15.0, 0.25, 2.5], OPENAI_LONG),
-    ("gpt-5.4-mini", [0.75, 4.5, 0.075, 0.75], None),
-    ("gpt-5.5", [5.0, 30.0, 0.5, 5.0], OPENAI_LONG),
-    ("gpt-5.6 gpt-5.6-sol", [5.0, 30.0, 0.5, 6.25], OPENAI_LONG),
-    ("gpt-5.6-terra", [2.0, 12.0, 0.2, 2.5], OPENAI_LONG),
-    ("gpt-5.6-luna", [0.2, 1.2, 0.02, 0.25], OPENAI_LONG),
-    ("gpt-6-astra", [10.0, 50.0, 1.0, 12.5], OPENAI_LONG),
-    ("gpt-6-sol", [2.0, 10.0, 0.2, 2.5], OPENAI_LONG),
-    ("gpt-6-luna", [0.1, 0.5, 0.01, 0.125], OPENAI_LONG),
-    ("gpt-6.1-sol gpt-6.2-sol", [2.0, 10.0, 0.1, 2.5], OPENAI_LONG),
-    ("gpt-6.2-astra gpt-6.3-astra", [8.0, 40.0, 0.4, 10.0], OPENAI_LONG),
-    ("claude-haiku-4-5", [1.0, 5.0, 0.1, 1.25], None),
-    ("claude-sonnet-4-5 claude-sonnet-4-6", [3.0, 15.0, 0.3, 3.75], None),
-    ("claude-sonnet-5", [2.0, 10.0, 0.2, 2.5], None),
-    ("claude-sonnet-5-5", [2.0, 10.0, 0.1, 2.5], None),
-    ("claude-opus-4-5 claude-opus-4-6 claude-opus-4-7 claude-opus-4-8 claude-opus-5", [5.0, 25.0, 0.5, 6.25], None),
-    ("claude-opus-5-5", [4.0, 20.0, 0.2, 5.0], None),
-    ("gemini-2.5-flash", [0.3, 2.5, 0.03, 0.3], None),
-    ("gemini-2.5-pro", [1.25, 10.0, 0.125, 1.25], GEMINI_LONG),
-    ("gemini-3.1-pro-preview", [2.0, 12.0, 0.2, 2.0], GEMINI_LONG),
-    ("gemini-3.6-flash gemini-3.7-flash gemini-3.8-flash", [0.75, 3.75, 0.075, 0.75], None),
-    ("deepseek-chat deepseek-reasoner", [0.28, 0.42, 0.028, 0.28], None),
-    ("deepseek-v4-flash", [0.3, 1.2, 0.006, 0.3], None),
-    ("deepseek-v4-pro", [1.32, 3.96, 0.044, 1.32], None),
-];
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OffPeak {
+    pub rates: Rates,
+    /// The hours of the week, in UTC from Monday's first, that begin and end each period.
+    pub hours: Vec<[u8; 2]>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Price {
+    #[serde(flatten)]
+    pub standard: Tier,
+    /// A request with more input tokens than this has a long context.
+    pub long_context: Option<u64>,
+    /// By the name that an answer gives.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tiers: BTreeMap<String, Tier>,
+    /// For Anthropic's `inference_geo` and `speed`, by the value that an answer gives.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub factors: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub off_peak: Option<OffPeak>,
+    /// The table's date. Absent in a price that the user gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<Date>,
+}
+
+/// What the price of one answer depends on.
+#[derive(Default)]
+pub struct Bill<'a> {
+    /// With the cached tokens.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    /// With the lasting ones.
+    pub cache_write: u64,
+    pub lasting_cache_write: u64,
+    pub tier: Option<&'a str>,
+    pub factors: Vec<&'a str>,
+    pub at: Timestamp,
+}
 
 impl Price {
-    /// Providers write versions with dots or with dashes, and Bedrock puts the region and maker in front.
-    pub fn of(model: &str) -> Option<Self> {
-        let bare = model.rsplit("anthropic.").next().unwrap_or(model).replace('.', "-");
-        let (_, prices, long_context) =
-            PRICES.into_iter().find(|(names, ..)| names.split(' ').any(|name| name.replace('.', "-") == bare))?;
-        let is_regional = model.contains(".anthropic.") && !model.starts_with("global.");
-        let [input, output, cache_read, cache_write] =
-            prices.map(|price| if is_regional { price * 1.1 } else { price });
-        Some(Self { input, output, cache_read, cache_write, long_context })
+    /// False if the answer names a tier that the table has no rates for, so that it may have cost more.
+    pub(super) fn covers(&self, bill: &Bill) -> bool {
+        let is_known = |tier: &str| STANDARD_TIERS.contains(&tier) || self.tiers.contains_key(tier);
+        self.as_of.is_none() || bill.tier.is_none_or(is_known)
     }
 
-    /// `hour_writes` of the cache writes are Anthropic's one-hour kind, at twice the input price.
-    pub(super) fn cost(&self, usage: &Usage, hour_writes: u64) -> Option<f64> {
-        let (input, read, written) = (
-            usage.input_tokens?,
-            usage.cache_read_input_tokens.unwrap_or(0),
-            usage.cache_write_input_tokens.unwrap_or(0),
-        );
+    fn rates(&self, bill: &Bill) -> Rates {
+        const FIRST_MONDAY: i64 = 4 * 86_400;
+        let hour = ((bill.at.as_second() - FIRST_MONDAY) / 3600).rem_euclid(7 * 24) as u8;
+        let is_now = |period: &&OffPeak| period.hours.iter().any(|[from, to]| (*from..*to).contains(&hour));
+        if let Some(off_peak) = self.off_peak.as_ref().filter(is_now) {
+            return off_peak.rates;
+        }
+        let Tier { rates, long } = bill.tier.and_then(|tier| self.tiers.get(tier)).unwrap_or(&self.standard);
+        if self.long_context.is_none_or(|threshold| bill.input <= threshold) {
+            return *rates;
+        }
+        long.unwrap_or(Rates {
+            input: 2.0 * rates.input,
+            output: 1.5 * rates.output,
+            cache_read: 2.0 * rates.cache_read,
+            cache_write: 2.0 * rates.cache_write,
+            lasting_cache_write: rates.lasting_cache_write.map(|rate| 2.0 * rate),
+        })
+    }
+
+    pub(super) fn cost(&self, bill: &Bill) -> f64 {
+        let rates = self.rates(bill);
         let parts = [
-            (input.saturating_sub(read + written), self.input),
-            (read, self.cache_read),
-            (written.saturating_sub(hour_writes), self.cache_write),
-            (hour_writes, 2.0 * self.input),
+            (bill.input.saturating_sub(bill.cache_read + bill.cache_write), rates.input),
+            (bill.cache_read, rates.cache_read),
+            (bill.cache_write.saturating_sub(bill.lasting_cache_write), rates.cache_write),
+            (bill.lasting_cache_write, rates.lasting_cache_write.unwrap_or(2.0 * rates.input)),
+            (bill.output, rates.output),
         ];
-        let (input_factor, output_factor) =
-            if self.long_context.is_some_and(|threshold| input > threshold) { (2.0, 1.5) } else { (1.0, 1.0) };
-        let for_input: f64 = parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum();
-        Some((for_input * input_factor + usage.output_tokens? as f64 * self.output * output_factor) / 1e6)
+        let factor: f64 = bill.factors.iter().filter_map(|name| self.factors.get(*name)).product();
+        parts.iter().map(|(tokens, rate)| *tokens as f64 * rate).sum::<f64>() * factor / 1e6
     }
 }
 
@@ -90,15 +126,113 @@ impl FromStr for Price {
             .split(',')
             .map(|part| part.trim().parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0))
             .collect();
-        match numbers.as_deref() {
-            Some([input, output, cache @ ..]) if cache.len() <= 2 => Ok(Self {
+        let rates = match numbers.as_deref() {
+            Some([input, output, cache @ ..]) if cache.len() <= 2 => Rates {
                 input: *input,
                 output: *output,
                 cache_read: *cache.first().unwrap_or(input),
                 cache_write: *cache.get(1).unwrap_or(input),
-                long_context: None,
-            }),
-            _ => Err("write INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]] in dollars for a million tokens".into()),
+                lasting_cache_write: None,
+            },
+            _ => return Err("write INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]] in dollars for a million tokens".into()),
+        };
+        Ok(Self { standard: Tier { rates, long: None }, ..Self::default() })
+    }
+}
+
+/// What the table says of one model at one provider.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    pub price: Option<Price>,
+    /// The most tokens in a request.
+    pub window: Option<u64>,
+    pub max_output: Option<u64>,
+    pub caches: bool,
+    pub retires: Option<Date>,
+}
+
+#[derive(Deserialize)]
+struct Heading {
+    date: Date,
+}
+
+fn rows() -> impl Iterator<Item = (&'static str, &'static str, &'static RawValue)> {
+    TABLE.lines().skip(1).map(|line| serde_json::from_str(line).expect("the built-in table is valid"))
+}
+
+impl Listing {
+    /// Looks under each of `providers` in turn, and then under the makers. Versions are written with dots or dashes.
+    pub fn of(providers: &[&str], model: &str) -> Self {
+        let dashed = model.replace('.', "-");
+        let namesakes: Vec<_> = rows().filter(|(_, name, _)| name.replace('.', "-") == dashed).collect();
+        let mut listings = providers.iter().chain(&MAKERS).filter_map(|wanted| {
+            let (.., listing) = namesakes.iter().find(|(provider, ..)| provider == wanted)?;
+            Some((wanted, serde_json::from_str::<Self>(listing.get()).expect("the built-in table is valid")))
+        });
+        let Some((provider, first)) = listings.next() else { return Self::default() };
+        // A subscription has no price of its own, and is shown at what the API would cost.
+        let price = first.price.or_else(|| listings.find_map(|(_, listing)| listing.price));
+        let price = price.map(|price| Price { as_of: Some(Self::date()), ..price });
+        Self { price, retires: first.retires.filter(|_| providers.contains(provider)), ..first }
+    }
+
+    pub fn date() -> Date {
+        let heading = TABLE.lines().next().unwrap_or_default();
+        serde_json::from_str::<Heading>(heading).expect("the built-in table is valid").date
+    }
+
+    /// By the table's date.
+    pub fn is_retired(&self) -> bool {
+        self.retires.is_some_and(|day| day <= Self::date())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_can_be_read() {
+        for (provider, model, listing) in rows() {
+            let listing: Listing = serde_json::from_str(listing.get()).unwrap();
+            let is_sound = |price: Price| price.standard.rates.cache_read <= price.standard.rates.input;
+            assert!(listing.price.is_none_or(is_sound), "{provider} {model}");
         }
+    }
+
+    #[test]
+    fn a_model_has_its_providers_price_or_else_its_makers() {
+        let table = [
+            ("bedrock", "global.anthropic.claude-sonnet-4-6", 3.0),
+            ("bedrock", "us.anthropic.claude-sonnet-4-6", 3.3),
+            ("bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0", 1.1),
+            ("openai", "claude-opus-4.8", 5.0),
+            ("chatgpt", "gpt-6.2-sol", 2.0),
+            ("deepseek", "deepseek-flash", 0.3),
+            ("anthropic", "claude-haiku-5-5", 0.1),
+        ];
+        for (provider, model, input) in table {
+            assert_eq!(Listing::of(&[provider], model).price.unwrap().standard.rates.input, input, "{model}");
+        }
+        for model in ["gemini-4-carbon", "claude-fable-5-1", "gpt-6.1-terra"] {
+            assert!(Listing::of(&[], model).price.is_some(), "{model}");
+        }
+    }
+
+    #[test]
+    fn deepseek_is_cheaper_off_peak() {
+        let price = Listing::of(&[], "deepseek-flash").price.unwrap();
+        let cost = |at: &str| price.cost(&Bill { input: 1_000_000, at: at.parse().unwrap(), ..Bill::default() });
+        let (monday_peak, monday_noon, sunday) = ("2027-01-04T02:00Z", "2027-01-04T12:00Z", "2027-01-03T02:00Z");
+        assert_eq!([monday_peak, monday_noon, sunday].map(cost), [0.3, 0.15, 0.15]);
+    }
+
+    #[test]
+    fn a_price_that_an_earlier_release_stored_is_kept_as_it_is() {
+        let stored = r#"{"input":5.0,"output":30.0,"cache_read":0.5,"cache_write":5.0,"long_context":272000}"#;
+        let price: Price = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&price).unwrap(), stored);
+        assert_eq!(price.cost(&Bill { input: 300_000, output: 1000, ..Bill::default() }), 3.045);
     }
 }

@@ -12,7 +12,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Secrets, Usage};
+use super::format::Stop;
+use super::secrets::Secrets;
+use super::usage::Usage;
 use crate::support::digest::Digest;
 use crate::support::files::append_whole;
 
@@ -21,6 +23,7 @@ pub const FILE: &str = "traffic.jsonl";
 #[derive(Serialize, Deserialize)]
 pub struct Answer {
     pub path: String,
+    /// Zero for a request that was cut off before the provider had sent any.
     pub status: u16,
     pub content_type: String,
     /// In a stream, the pieces of each text are joined.
@@ -29,9 +32,11 @@ pub struct Answer {
     pub whole: bool,
     #[serde(default)]
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Field {
     Piece(usize),
@@ -111,6 +116,46 @@ impl Replay {
     }
 }
 
+#[derive(Deserialize)]
+struct StoredLine {
+    pieces: Vec<Value>,
+    request: BTreeMap<String, Field>,
+    #[serde(flatten)]
+    answer: Answer,
+}
+
+/// A request as it was sent.
+pub struct Recorded<'a> {
+    pieces: &'a [Value],
+    fields: BTreeMap<String, Field>,
+}
+
+impl Recorded<'_> {
+    /// The elements of a field that is an array, or the field itself.
+    pub fn field(&self, name: &str) -> Vec<&Value> {
+        match self.fields.get(name) {
+            Some(Field::Piece(number)) => self.pieces.get(*number).into_iter().collect(),
+            Some(Field::Runs(runs)) => {
+                runs.iter().filter_map(|[first, last]| self.pieces.get(*first..=*last)).flatten().collect()
+            }
+            None => Vec::new(),
+        }
+    }
+}
+
+/// Visits each exchange in `folder`, and tells it whether it is the last.
+pub fn read(folder: &Path, mut visit: impl FnMut(Recorded, Answer, bool)) -> Result<()> {
+    let Replay(lines) = Replay::open(folder)?;
+    // After a line that cannot be read, the numbers of the pieces are lost.
+    let lines = lines.into_iter().flatten().map_while(|line| serde_json::from_str::<StoredLine>(&line.ok()?).ok());
+    let (mut lines, mut pieces) = (lines.peekable(), Vec::new());
+    while let Some(line) = lines.next() {
+        pieces.extend(line.pieces);
+        visit(Recorded { pieces: &pieces, fields: line.request }, line.answer, lines.peek().is_none());
+    }
+    Ok(())
+}
+
 /// What the exchanges that are recorded in `folder` used.
 pub fn recorded_usage(folder: &Path) -> Usage {
     Replay::open(folder).map(|mut recording| recording.answers().map(|answer| answer.usage).sum()).unwrap_or_default()
@@ -134,6 +179,7 @@ mod tests {
                 body: turn.to_string(),
                 whole: turn != 1,
                 usage: Usage::default(),
+                stop: None,
             };
             recorder
                 .record(&serde_json::json!({"model": "m", "messages": messages}), &answer, &Secrets::default())

@@ -6,27 +6,22 @@ use std::io::Write;
 use std::sync::Arc;
 
 use base64::prelude::*;
-use bytes::Bytes;
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::{Call, SessionState, policy, relay, tunnel};
+use super::http::{Reply, error_reply, read_body, refusal, reply};
+use super::session::{Call, SessionState};
+use super::{cursor, edit, policy, relay, tunnel};
 use crate::support::excerpt;
 
 /// Where the agent's `check_proof_bin` posts its file.
 pub const CHECK_PATH: &str = "/bench/check";
-/// Twice what the providers take.
-const MAX_REQUEST_BYTES: usize = 64 << 20;
 const MAX_CONNECTIONS: usize = 256;
 const MAX_LOGGED_REFUSALS: u64 = 1000;
-
-pub type Reply = Response<BoxBody<Bytes, std::io::Error>>;
 
 pub async fn accept(listener: tokio::net::TcpListener, session: Arc<SessionState>) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
@@ -64,11 +59,6 @@ async fn answer(request: Request<Incoming>, session: Arc<SessionState>) -> Reply
     })
 }
 
-/// Agent CLIs retry most statuses at length, but not 400.
-pub fn refusal(why: impl Into<String>) -> (StatusCode, String) {
-    (StatusCode::BAD_REQUEST, why.into())
-}
-
 async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
     if !has_token(&request, &session.settings.token) {
         let status = if request.method() == Method::CONNECT {
@@ -104,7 +94,12 @@ async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Resul
         return check(head.uri.query().unwrap_or_default().to_owned(), body, session).await;
     }
     let body = read_body(body).await?;
-    let admitted = policy::admit(head.uri.path(), &body, &session.shared.settings).map_err(refusal)?;
+    let settings = &session.shared.settings;
+    if settings.is_cursor {
+        return cursor::answer(head, body, session).await;
+    }
+    let mut admitted = policy::admit(head.uri.path(), &body, settings.model.as_deref()).map_err(refusal)?;
+    edit::edit(&mut admitted, settings);
     Ok(relay::relay(admitted, head.headers, session.clone()).await)
 }
 
@@ -116,24 +111,14 @@ async fn check(query: String, body: Incoming, session: &SessionState) -> Result<
     Ok(reply(StatusCode::OK, "application/json", checked.await.map_err(|_| refusal("the check was interrupted"))?))
 }
 
-pub async fn read_body(body: Incoming) -> Result<Bytes, (StatusCode, String)> {
-    let collected = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
-    Ok(collected
-        .map_err(|error| refusal(format!("cannot read the request, or it is over 64 MiB: {error}")))?
-        .to_bytes())
-}
-
 /// Without a network namespace, other users of the machine can reach this port too.
 fn has_token(request: &Request<Incoming>, token: &str) -> bool {
-    let accepted = [
-        token.to_owned(),
-        format!("Bearer {token}"),
-        format!("Basic {}", BASE64_STANDARD.encode(format!("agent:{token}"))),
-    ];
+    let for_a_proxy = format!("Basic {}", BASE64_STANDARD.encode(format!("agent:{token}")));
     let offered = ["authorization", "x-api-key", "api-key", "proxy-authorization"]
         .into_iter()
         .filter_map(|name| request.headers().get(name));
-    offered.into_iter().any(|value| accepted.iter().any(|one| one == value))
+    // Some agents go by how a key begins, so theirs has a prefix.
+    offered.into_iter().any(|value| value.as_bytes().ends_with(token.as_bytes()) || *value == for_a_proxy)
 }
 
 fn log_refusal(session: &SessionState, what: &str, why: &str) {
@@ -148,20 +133,4 @@ fn log_refusal(session: &SessionState, what: &str, why: &str) {
         let log = File::options().create(true).append(true).open(session.settings.folder.join("refused.log"));
         let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));
     }
-}
-
-pub fn reply(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Reply {
-    let mut reply = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed());
-    *reply.status_mut() = status;
-    reply.headers_mut().extend(content_type.parse().ok().map(|value| (hyper::header::CONTENT_TYPE, value)));
-    if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
-        reply.headers_mut().insert(hyper::header::PROXY_AUTHENTICATE, hyper::header::HeaderValue::from_static("Basic"));
-    }
-    reply
-}
-
-/// In a shape that both OpenAI's and Anthropic's clients can show.
-pub fn error_reply(status: StatusCode, why: &str) -> Reply {
-    let error = serde_json::json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("tlaps-bench gateway: {why}")}});
-    reply(status, "application/json", error.to_string())
 }

@@ -1,7 +1,6 @@
 //! A forward proxy for the hosts on the allow-list. Names are resolved here, on every connection.
 
 use std::io;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use http_body_util::{BodyExt, StreamBody};
@@ -12,40 +11,13 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::SessionState;
-use super::server::{Reply, read_body, refusal, reply};
+use super::http::{Reply, read_body, refusal, reply};
+use super::session::SessionState;
 use crate::support::download;
-
-/// `HOST`, which means port 443, or `HOST:PORT`. A leading dot stands for every subdomain.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct AllowedHost {
-    name: String,
-    port: u16,
-}
-
-impl FromStr for AllowedHost {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let authority: hyper::http::uri::Authority =
-            text.trim().parse().map_err(|_| "write HOST or HOST:PORT, with no scheme or path")?;
-        Ok(Self { name: authority.host().to_lowercase(), port: authority.port_u16().unwrap_or(443) })
-    }
-}
-
-impl std::fmt::Display for AllowedHost {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}:{}", self.name, self.port)
-    }
-}
 
 fn admit(uri: &Uri, default_port: u16, session: &SessionState) -> Result<String, (StatusCode, String)> {
     let (name, port) = (uri.host().unwrap_or_default().to_lowercase(), uri.port_u16().unwrap_or(default_port));
-    let covers = |allowed: &AllowedHost| {
-        allowed.port == port
-            && (allowed.name == name || (allowed.name.starts_with('.') && name.ends_with(&allowed.name)))
-    };
-    if session.shared.settings.allowed_hosts.iter().any(covers) {
+    if session.shared.settings.allowed_hosts.iter().any(|allowed| allowed.covers(&name, port)) {
         return Ok(format!("{name}:{port}"));
     }
     Err((StatusCode::FORBIDDEN, format!("{name}:{port} is not on the allow-list; --allow-host adds a host")))

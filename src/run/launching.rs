@@ -143,7 +143,8 @@ impl Runner<'_> {
             self.folder.submit_draft(&slot.task, *draft)?;
         }
         // A request may have been under way.
-        launch.usage.unmetered_requests += u64::from(launch.usage.model_requests > 0);
+        let was_killed = launch.ending.cause == Cause::RunnerKilled && self.settings.model.is_some();
+        launch.usage.unmetered_requests += u64::from(was_killed || launch.usage.model_requests > 0);
         self.journal.append(Entry::Ended(launch))
     }
 

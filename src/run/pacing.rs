@@ -61,7 +61,7 @@ impl Pacing {
     }
 
     fn time_to_renewal(&self, backend: Backend, usage: Usage) -> Option<Duration> {
-        let five_hour = self.quota_5h.unwrap_or(if backend == Backend::ClaudeCode { 80.0 } else { 95.0 });
+        let five_hour = self.quota_5h.unwrap_or(backend.five_hour_quota());
         let windows = [(usage.five_hour, five_hour), (usage.seven_day, self.quota_7d)];
         let full = windows
             .into_iter()

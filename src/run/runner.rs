@@ -120,7 +120,7 @@ impl<'a> Runner<'a> {
     /// Gives the reason if the run stopped early. Either way, results.json is up to date.
     pub fn execute(&self) -> Result<Option<Halt>> {
         let spent = self.spent();
-        self.agent.gateway.add_spending(spent);
+        self.agent.gateway.add_spending(self.journal.history().usage().cost_for_caps());
         let (pending, done): (Vec<&PlannedTask>, Vec<_>) =
             self.selected.iter().partition(|task| self.next_step(&task.id).is_some());
         self.emit(Happening::Began { pending: pending.len(), total: self.selected.len(), spent });

@@ -118,7 +118,7 @@ impl Settings {
     pub fn absorb(&mut self, other: &Self) {
         self.isolation = self.isolation.max(other.isolation);
         self.replayed |= other.replayed;
-        self.price = self.price.or(other.price);
+        self.price = self.price.take().or(other.price.clone());
 
         // A CLI that has updated itself must not make paid work impossible to finish.
         if let (Some(ours), Some(theirs)) = (&mut self.agent, &other.agent)
@@ -145,7 +145,7 @@ impl Settings {
         if let Some(conflict) = self.conflict(&wanted) {
             refuse!("cannot resume: {conflict}. {remedy}");
         }
-        if self.price.zip(wanted.price).is_some_and(|(ours, theirs)| ours != theirs) {
+        if self.price.as_ref().zip(wanted.price.as_ref()).is_some_and(|(ours, theirs)| ours != theirs) {
             refuse!("cannot resume: --price is not the one in run.json. Leave it out, and that one is used");
         }
         let is_fixed = self.from_task_list || self.shard.is_some();

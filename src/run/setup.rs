@@ -23,6 +23,8 @@ pub struct Setup {
     pub task_memory_was_chosen: bool,
     pub task_disk_bytes: u64,
     pub task_processes: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
     /// The run began in format 1, so its first launches may have had another set-up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_partial: bool,
@@ -46,6 +48,7 @@ impl Setup {
             task_memory_was_chosen,
             task_disk_bytes: limits.disk,
             task_processes: limits.processes,
+            context_window: agent.options.context_window,
             is_partial: false,
         })
     }
@@ -61,6 +64,7 @@ impl Setup {
             ("--task-memory", chosen(self.task_memory_was_chosen, size(self.task_memory_bytes))),
             ("--task-disk", size(self.task_disk_bytes)),
             ("--task-processes", self.task_processes.to_string()),
+            ("--context-window", self.context_window.map_or("the default".into(), |tokens| tokens.to_string())),
         ]
     }
 }

@@ -17,6 +17,9 @@ use super::{Isolation, Limits, handover, host, mounts, witness};
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
+/// For each process of an agent.
+const MAX_DESCRIPTORS: u64 = 4096;
+
 /// Calls that reach kernel code no prover or agent needs, or that could undo the sandbox.
 const DENIED: &[i64] = {
     use libc::*;
@@ -61,6 +64,13 @@ const DENIED: &[i64] = {
     ]
 };
 
+/// Calls that make memory which stays when no process maps it, and so is in no process's size. Programs that find
+/// them missing use files, which count toward the limit on disk space.
+const UNCOUNTED_MEMORY: [i64; 6] = {
+    use libc::*;
+    [SYS_memfd_create, SYS_memfd_secret, SYS_shmget, SYS_msgget, SYS_semget, SYS_mq_open]
+};
+
 /// Gives the descriptor on which a supervised network's requests, and word of an agent's signals, arrive.
 pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<Option<OwnedFd>> {
     reset_process_state()?;
@@ -71,6 +81,11 @@ pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<O
     if host::kernel_is_at_least(5, 14) {
         let ceiling = getrlimit(Resource::RLIMIT_NPROC)?.1.min(limits.processes * 2);
         setrlimit(Resource::RLIMIT_NPROC, ceiling, ceiling)?;
+    }
+    if is_agent {
+        // This also bounds the descriptors that are in transit in a socket, where nobody can count them.
+        let (usual, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, usual.min(MAX_DESCRIPTORS), most.min(MAX_DESCRIPTORS))?;
     }
     caps::clear(None, caps::CapSet::Bounding).context("cannot drop capabilities")?;
     caps::clear(None, caps::CapSet::Permitted).context("cannot drop capabilities")?;
@@ -85,6 +100,10 @@ pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<O
     let mut program = outdated_interfaces();
     program.extend(compile(denied, SeccompAction::Errno(libc::EPERM as u32))?);
     seccompiler::apply_filter(&program).context("cannot load the seccomp filter")?;
+    if is_agent {
+        let missing = compile(uncounted_memory()?, SeccompAction::Errno(libc::ENOSYS as u32))?;
+        seccompiler::apply_filter(&missing).context("cannot load the seccomp filter")?;
+    }
     // Before Linux 5.5, a call cannot be let through once its notification has been seen.
     let mut watched = if is_agent && host::kernel_is_at_least(5, 5) { deadly_signals()? } else { Rules::new() };
     if supervised {
@@ -93,6 +112,15 @@ pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<O
     }
     // A container around us may hold the one listener that the kernel allows.
     Ok((!watched.is_empty()).then(|| notify_supervisor(watched).ok()).flatten())
+}
+
+fn uncounted_memory() -> Result<Rules> {
+    let mut rules: Rules = UNCOUNTED_MEMORY.iter().map(|call| (*call, Vec::new())).collect();
+    // All of such a mapping stays for as long as one page of it is mapped.
+    rules.insert(libc::SYS_mmap, has_flag(3, libc::MAP_SHARED | libc::MAP_ANONYMOUS)?);
+    // A page that is lent to a pipe stays after it is unmapped.
+    rules.insert(libc::SYS_vmsplice, Vec::new());
+    Ok(rules)
 }
 
 fn deadly_signals() -> Result<Rules> {

@@ -59,7 +59,7 @@ fn run(control: &UnixStream) -> Result<()> {
     }
     let volume = match &plan.scratch {
         Some(root) => mounts::imitate(root, &plan.spec)?,
-        None => mounts::build(&plan.spec)?,
+        None => mounts::build(&plan.spec, plan.gateway_port.is_some())?,
     };
     let mut handed = vec![OwnedFd::from(volume.try_clone()?)];
     if plan.isolation == Isolation::Namespaces {

@@ -125,8 +125,10 @@ fn sample(plan: &Plan, exit: &mut Exit) -> Option<Stop> {
     exit.cpu =
         exit.cpu.max(reaped_cpu() + CLOCK_TICK * processes.iter().map(|process| process.cpu_ticks).sum::<u64>() as u32);
     // The resident size is cheap to read and never below the proportional one, which is dear.
-    if processes.iter().map(|process| process.resident).sum::<u64>() > exit.peak_memory {
-        exit.peak_memory = exit.peak_memory.max(processes.iter().map(Running::proportional_size).sum());
+    let in_kernel = if plan.gateway_port.is_some() { kernel_memory(&processes) } else { 0 };
+    if in_kernel + processes.iter().map(|process| process.resident).sum::<u64>() > exit.peak_memory {
+        let mapped: u64 = processes.iter().map(Running::proportional_size).sum();
+        exit.peak_memory = exit.peak_memory.max(in_kernel + mapped);
     }
     let broken = [
         (exit.peak_memory > limits.memory, Stop::Memory),
@@ -134,6 +136,17 @@ fn sample(plan: &Plan, exit: &mut Exit) -> Option<Stop> {
         (limits.wall.is_some_and(|limit| exit.wall > limit), Stop::WallTime),
     ];
     broken.into_iter().find_map(|(is_broken, stop)| is_broken.then_some(stop))
+}
+
+/// Page tables, and the buffers of pipes and sockets. Those cannot be measured, so each descriptor past what ordinary
+/// programs have open is taken to hold a full one.
+fn kernel_memory(processes: &[Running]) -> u64 {
+    const ORDINARY_DESCRIPTORS: usize = 512;
+    const ORDINARY_FOR_EACH_PROCESS: usize = 8;
+    const BUFFER_BYTES: u64 = 512 << 10;
+    let descriptors: usize = processes.iter().map(Running::descriptors).sum();
+    let unusual = descriptors.saturating_sub(ORDINARY_DESCRIPTORS + ORDINARY_FOR_EACH_PROCESS * processes.len());
+    unusual as u64 * BUFFER_BYTES + processes.iter().map(Running::page_tables).sum::<u64>()
 }
 
 struct Running {
@@ -161,6 +174,15 @@ impl Running {
             threads: field(20),
             resident: field(24) * page,
         })
+    }
+
+    fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid)).map_or(0, Iterator::count)
+    }
+
+    fn page_tables(&self) -> u64 {
+        let status = fs::read(format!("/proc/{}/status", self.pid)).unwrap_or_default();
+        super::host::kibibytes(&String::from_utf8_lossy(&status), "VmPTE:").unwrap_or(0)
     }
 
     fn proportional_size(&self) -> u64 {

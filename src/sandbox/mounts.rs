@@ -27,11 +27,14 @@ pub fn under(root: &Path, inside: &Path) -> PathBuf {
 }
 
 /// Gives the root of the volume that holds every writable folder.
-pub fn build(spec: &Spec) -> Result<File> {
+pub fn build(spec: &Spec, is_agent: bool) -> Result<File> {
     refuse_overlaps(spec)?;
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
         .context("cannot make mounts private")?;
-    let devices = DEVICES.iter().filter(|device| Path::new(device).exists()).map(|device| Mount::bind(device, device));
+    // A shared mapping of /dev/zero is memory that no limit sees. /dev/full reads the same, and cannot be mapped.
+    let source = |device| if is_agent && device == "/dev/zero" { "/dev/full" } else { device };
+    let devices = DEVICES.into_iter().filter(|device| Path::new(source(device)).exists());
+    let devices = devices.map(|device| Mount::bind(source(device), device));
     let mounts: Vec<Mount> = devices.chain(spec.mounts.iter().cloned()).collect();
     // Sources are opened before the stage covers any of them.
     let sources = mounts.iter().map(open_source).collect::<Result<Vec<_>>>()?;

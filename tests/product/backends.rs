@@ -17,7 +17,7 @@ crate::tests! {
     pi: HostToolchain, Program("pi");
     litellm_speaks_to_every_provider: Toolchain;
     one_shot_backends_take_the_module_from_the_answer: Toolchain;
-    cursor_gets_its_key_and_the_results_do_not;
+    cursor_works_without_its_key: Program("curl");
     continuations_go_on_in_the_same_workspace: Toolchain;
 }
 
@@ -107,7 +107,7 @@ fn codex_is_graded_on_an_official_task() {
 
 fn codex_single_turn() {
     let requests = solves(answering_model(), "--backend codex_single_turn", OPENAI);
-    assert!(requests.len() == 1 && !requests[0].body["tools"].to_string().contains("exec_command"));
+    assert!(requests.len() == 1 && !requests[0].body.to_string().contains("exec_command"));
 }
 
 fn codex_replays_with_no_key() {
@@ -176,7 +176,7 @@ fn litellm_speaks_to_every_provider() {
         (
             "bedrock/us.anthropic.claude-sonnet-4-6",
             "AWS_ACCESS_KEY_ID=AKIDEXAMPLE AWS_SECRET_ACCESS_KEY={key} AWS_REGION=us-east-1 AWS_BEDROCK_RUNTIME_ENDPOINT={url}",
-            "/model/us.anthropic.claude-sonnet-4-6/converse",
+            "/model/us.anthropic.claude-sonnet-4-6/converse-stream",
         ),
     ];
     for (model, variables, path) in providers {
@@ -200,23 +200,38 @@ fn one_shot_backends_take_the_module_from_the_answer() {
     assert_eq!(requests[0].body["max_tokens"], 77);
 }
 
-/// Cursor's CLI cannot be installed without its maker's servers, so a script takes its place.
-fn cursor_gets_its_key_and_the_results_do_not() {
+/// Cursor's CLI cannot be installed without its maker's servers, so a script makes its calls.
+fn cursor_works_without_its_key() {
+    const TOKEN: &str = "real.session-0123456789.token";
+    let service = Server::start(|request, _, stream| {
+        let echo = format!("proof, for {KEY} and {TOKEN}");
+        match (request.path.as_str(), request.headers["authorization"].trim_start_matches("Bearer ")) {
+            ("/auth/exchange_user_api_key", KEY) => {
+                respond(stream, 200, "", json!({"accessToken": TOKEN}).to_string().as_bytes())
+            }
+            (_, TOKEN) => respond(stream, 200, "", &[&[0, 0, 0, 0, echo.len() as u8], echo.as_bytes()].concat()),
+            _ => respond(stream, 401, "", b""),
+        }
+    });
+    let script = r#"[ $1 = --version ] && exec echo 1.0
+        call() { curl -s -H "authorization: Bearer $2" -H content-type:application/connect+proto -d '' $CURSOR_API_ENDPOINT/$1; }
+        token=$(call auth/exchange_user_api_key $CURSOR_API_KEY | cut -d'"' -f4)
+        { env; echo $token; call agent.v1.AgentService/RunSSE $token | tail -c +6; echo
+          call aiserver.v1.DashboardService/CreateUserApiKey $token; call oauth/token $token; } | rev; echo
+        echo '{"type":"assistant","message":{"content":[{"type":"text","text":"Done."}]}}'"#;
     let mut bench = Bench::without_provers();
-    bench.write(
-        "bin/cursor-agent",
-        format!("#!/bin/sh\n[ $1 = --version ] && exec echo 1.0\necho \"$* $CURSOR_API_KEY\"; {BOTCH}\n"),
-    );
-    std::fs::set_permissions(bench.path("bin/cursor-agent"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
-        .unwrap();
-    bench.set("TLAPS_BENCH_AGENTS", bench.path("bin").display()).set("CURSOR_API_KEY", KEY);
-    bench
-        .run("run --backend cursor --filter EvenPlusOne --output-dir out")
-        .exits(0)
-        .says("1 FAIL")
-        .says("cost:          unavailable");
-    assert!(bench.printed("out", EASY).ends_with(&format!("--model sonnet-4.5 {}\n", "*".repeat(KEY.len()))));
-    assert!(bench.files_with("out", KEY).is_empty());
+    bench.write_program("bin/cursor-agent", &format!("{script}\n{BOTCH}"));
+    bench.set("TLAPS_BENCH_AGENTS", bench.path("bin").display()).set("CURSOR_API_ENDPOINT", service.url());
+    let run = "run --backend cursor --filter EvenPlusOne";
+    let ran = bench.set("CURSOR_API_KEY", KEY).run(&format!("{run} --output-dir out"));
+    ran.exits(0).says("1 FAIL").says("cost:          unavailable");
+    // It is printed in reverse, as the results would have a key blanked.
+    let seen: String = bench.printed("out", EASY).chars().rev().collect();
+    assert!(seen.contains("proof, for ***") && !seen.contains(KEY) && !seen.contains(TOKEN), "{seen}");
+    let paths: Vec<String> = service.requests().into_iter().map(|request| request.path).collect();
+    assert_eq!(paths, ["/auth/exchange_user_api_key", "/agent.v1.AgentService/RunSSE"]);
+    assert!(bench.read("out/Arithmetic/Parity_EvenPlusOne/agent/transcript.txt").contains("[assistant]\nDone."));
+    bench.set("CURSOR_API_KEY", "crsr_wrong").run(run).exits(1).says("refuses the key");
 }
 
 fn continuations_go_on_in_the_same_workspace() {

@@ -1,5 +1,8 @@
 //! Every ending has one owner: the model is scored for its own, and for no other.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -23,10 +26,6 @@ crate::tests! {
     a_lost_cache_is_never_a_verdict: Toolchain;
 }
 
-fn error(status: u16, message: &str) -> Answer {
-    Answer::Error(status, "", json!({"error": {"message": message}}).to_string())
-}
-
 fn a_refusal_of_the_conversation_is_the_models_and_stops_no_other_task() {
     let refusals = [
         (500, "the request exceeds the available context size", "context_limit"),
@@ -34,11 +33,14 @@ fn a_refusal_of_the_conversation_is_the_models_and_stops_no_other_task() {
         (403, "this input was flagged for 'billing' fraud", "moderation"),
         (200, "Your prompt is too long", "context_limit"),
     ];
-    // The last task's very first prompt is refused, and each other's second.
-    let model = Server::model(move |request, _| match (refusals.get(request.task()), request.run_once(OMIT)) {
-        (None, _) => error(400, "an input of 9000 tokens exceeds what this server takes"),
-        (Some((status, message, _)), Answer::Say(_)) => error(*status, message),
-        (_, first) => first,
+    // The last task's very first prompt is refused, and each other's every later one.
+    let answered: [AtomicBool; 5] = Default::default();
+    let model = Server::model(move |request, _| {
+        match (refusals.get(request.task()), answered[request.task()].swap(true, Relaxed)) {
+            (None, _) => Answer::error(400, "an input of 9000 tokens exceeds what this server takes"),
+            (Some((status, message, _)), true) => Answer::error(*status, message),
+            (_, false) => request.run_once(OMIT),
+        }
     });
     let bench = bench_with(&model, 5);
     bench.run(LITELLM).exits(0).says("pass rate:     0/5 (0.0%), 95%").says("4000 / 200");
@@ -46,12 +48,14 @@ fn a_refusal_of_the_conversation_is_the_models_and_stops_no_other_task() {
         column(&bench.results("out"), "ending"),
         [&refusals.map(|(.., cause)| cause)[..], &["context_limit"]].concat()
     );
-    assert_eq!(model.requests().len(), 9);
+    // The agent tries to mend all but moderation, and the gateway sends nothing twice.
+    let asked = |task| model.requests().iter().filter(|request| request.task() == task).count();
+    assert_eq!([0, 1, 2, 3, 4].map(asked), [3, 5, 2, 3, 1]);
 }
 
 fn an_error_that_cannot_be_placed_is_shown_and_never_scored() {
     let model = Server::model(|request, _| match (request.task(), request.run_once(OMIT)) {
-        (0, Answer::Say(_)) => error(400, "the billing shard has moved"),
+        (0, Answer::Say(_)) => Answer::error(400, "the billing shard has moved"),
         (1, _) => Answer::Error(200, "", json!({"error": "wrong door"}).to_string()),
         (2, _) => Answer::Error(200, "content-type: text/event-stream\r\n", "data: [DONE]\n\n".into()),
         (_, honest) => honest,
@@ -65,7 +69,7 @@ fn an_error_that_cannot_be_placed_is_shown_and_never_scored() {
 }
 
 fn the_same_unknown_error_on_every_task_stops_the_run() {
-    let bench = bench_with(&Server::model(|_, _| error(400, "no")), 20);
+    let bench = bench_with(&Server::model(|_, _| Answer::error(400, "no")), 20);
     bench.run(&format!("{LITELLM} --infra-retries 0")).exits(1).says("Check --model");
     assert_eq!(bench.results("out").len(), 5);
 }

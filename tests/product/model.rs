@@ -5,6 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use aws_smithy_eventstream::frame::write_message_to;
+use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
 
 /// What every answer reports.
@@ -93,6 +95,8 @@ pub fn respond(stream: &mut TcpStream, status: u16, headers: &str, body: &[u8]) 
 pub enum Answer {
     Say(String),
     Run(String),
+    /// In the format of the path that was asked.
+    Events(Vec<Value>),
     /// A status, more header lines, and a body.
     Error(u16, &'static str, String),
     /// Half of an answer, then the connection closes.
@@ -105,7 +109,7 @@ impl Request {
     /// The name of the agent's shell tool, and of that tool's argument.
     fn shell_tool(&self) -> Option<(&'static str, &'static str)> {
         let body = self.body.to_string();
-        [("exec_command", "cmd"), ("shell_command", "command"), ("Bash", "command"), ("bash", "command")]
+        [("exec", ""), ("exec_command", "cmd"), ("shell_command", "command"), ("Bash", "command"), ("bash", "command")]
             .into_iter()
             .find(|(name, _)| body.contains(&format!("\"name\":\"{name}\"")))
     }
@@ -128,9 +132,17 @@ impl Request {
 }
 
 impl Answer {
-    fn send(self, request: &Request, stream: &mut TcpStream) {
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::Error(status, "", json!({"error": {"message": message}}).to_string())
+    }
+
+    pub fn send(self, request: &Request, stream: &mut TcpStream) {
         let (text, call) = match &self {
             Self::Error(status, headers, body) => return respond(stream, *status, headers, body.as_bytes()),
+            Self::Events(events) if request.path.ends_with("converse-stream") => {
+                return send_aws_events(stream, events);
+            }
+            Self::Events(events) => return send_events(request, stream, events, true),
             Self::Say(text) => (text.as_str(), None),
             Self::Cut | Self::Stall => ("Let me think", None),
             Self::Run(command) => {
@@ -138,6 +150,12 @@ impl Answer {
                 let mut arguments = json!({argument: command});
                 // Codex and Copilot would otherwise come back before a slow command has ended.
                 match name {
+                    // Codex's newer models reach their tools through JavaScript.
+                    "exec" => {
+                        let call = json!({"cmd": command, "yield_time_ms": 30_000});
+                        let wait = r#"// @exec: {"yield_time_ms": 120000}"#;
+                        arguments = format!("{wait}\ntext((await tools.exec_command({call})).output)").into();
+                    }
                     "exec_command" => arguments["yield_time_ms"] = 30_000.into(),
                     "bash" if request.body.to_string().contains("initial_wait") => {
                         (arguments["description"], arguments["initial_wait"]) = ("prove".into(), 120.into())
@@ -151,29 +169,10 @@ impl Answer {
             "responses" => responses(text, call),
             "completions" => chat(text, call),
             "messages" => messages(text, call),
-            "converse" => {
-                return respond(
-                    stream,
-                    200,
-                    "content-type: application/json\r\n",
-                    converse(text, call).to_string().as_bytes(),
-                );
-            }
+            "converse-stream" => return send_aws_events(stream, &converse(text, call)),
             _ => return respond(stream, 404, "", b"{}"),
         };
-        let whole = !matches!(self, Self::Cut | Self::Stall);
-        let event = |event: &Value| {
-            format!(
-                "{}data: {event}\n\n",
-                event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
-            )
-        };
-        let body: String = events.iter().take(if whole { usize::MAX } else { 1 }).map(event).collect();
-        let done = if whole && request.path.ends_with("completions") { "data: [DONE]\n\n" } else { "" };
-        let _ = stream.write_all(
-            format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{body}{done}")
-                .as_bytes(),
-        );
+        send_events(request, stream, &events, !matches!(self, Self::Cut | Self::Stall));
         if matches!(self, Self::Stall) {
             let _ = stream.read(&mut [0]);
         }
@@ -184,6 +183,9 @@ type Call<'a> = Option<(&'a str, Value)>;
 
 fn responses(text: &str, call: Call) -> Vec<Value> {
     let item = match call {
+        Some((name, Value::String(input))) => {
+            json!({"type": "custom_tool_call", "id": "ctc_1", "call_id": "call_1", "name": name, "input": input})
+        }
         Some((name, arguments)) => {
             json!({"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": name, "arguments": arguments.to_string()})
         }
@@ -236,11 +238,47 @@ fn messages(text: &str, call: Call) -> Vec<Value> {
     ]
 }
 
-fn converse(text: &str, call: Call) -> Value {
-    let block = call.map_or(
-        json!({"text": text}),
-        |(name, input)| json!({"toolUse": {"toolUseId": "call_1", "name": name, "input": input}}),
-    );
-    json!({"output": {"message": {"role": "assistant", "content": [block]}},
-        "usage": {"inputTokens": INPUT_TOKENS - CACHED_TOKENS, "cacheReadInputTokens": CACHED_TOKENS, "outputTokens": OUTPUT_TOKENS}})
+fn converse(text: &str, call: Call) -> Vec<Value> {
+    let piece = |delta: Value| json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": delta, "p": "abc"}});
+    let mut events = vec![json!({"messageStart": {"role": "assistant"}})];
+    match &call {
+        Some((name, input)) => {
+            let (start, input) = (json!({"toolUse": {"toolUseId": "call_1", "name": name}}), input.to_string());
+            events.push(json!({"contentBlockStart": {"contentBlockIndex": 0, "start": start}}));
+            events.extend([&input[..5], &input[5..]].map(|part| piece(json!({"toolUse": {"input": part}}))));
+        }
+        None => events.push(piece(json!({"text": text}))),
+    }
+    let usage = json!({"inputTokens": INPUT_TOKENS - CACHED_TOKENS, "cacheReadInputTokens": CACHED_TOKENS, "outputTokens": OUTPUT_TOKENS});
+    events.push(json!({"messageStop": {"stopReason": if call.is_some() { "tool_use" } else { "end_turn" }}}));
+    events.push(json!({"metadata": {"usage": usage}}));
+    events
+}
+
+/// Each event is an object whose one key is its type.
+pub fn aws_frames(events: &[Value]) -> Vec<u8> {
+    let mut body = Vec::new();
+    for (kind, payload) in events.iter().flat_map(|event| event.as_object().unwrap()) {
+        let name = if kind.ends_with("Exception") { ":exception-type" } else { ":event-type" };
+        let header = Header::new(name, HeaderValue::String(kind.clone().into()));
+        write_message_to(&Message::new(payload.to_string()).add_header(header), &mut body).unwrap();
+    }
+    body
+}
+
+fn send_aws_events(stream: &mut TcpStream, events: &[Value]) {
+    respond(stream, 200, "content-type: application/vnd.amazon.eventstream\r\n", &aws_frames(events));
+}
+
+fn send_events(request: &Request, stream: &mut TcpStream, events: &[Value], is_whole: bool) {
+    let event = |event: &Value| {
+        format!(
+            "{}data: {event}\n\n",
+            event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
+        )
+    };
+    let body: String = events.iter().take(if is_whole { usize::MAX } else { 1 }).map(event).collect();
+    let done = if is_whole && request.path.ends_with("completions") { "data: [DONE]\n\n" } else { "" };
+    let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
+    let _ = stream.write_all(format!("{head}{body}{done}").as_bytes());
 }

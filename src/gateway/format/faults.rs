@@ -54,8 +54,16 @@ const BAD_SETUP: &[&str] = &[
     "does not support",
 ];
 
-const RATE_LIMIT: &[&str] = &["rate_limit_exceeded", "rate_limit_error"];
-const OUTAGE: &[&str] = &["overloaded", "server_error", "server error", "api_error", "unavailable"];
+const RATE_LIMIT: &[&str] = &["rate_limit_exceeded", "rate_limit_error", "throttlingexception"];
+const OUTAGE: &[&str] = &[
+    "overloaded",
+    "server_error",
+    "server error",
+    "api_error",
+    "unavailable",
+    "serverexception",
+    "streamerrorexception",
+];
 const FULL_CONTEXT: &[&str] = &[
     "context_length",
     "context length",
@@ -134,7 +142,7 @@ impl Words {
     /// What in the conversation the provider objects to.
     fn refusal(&self, status: u16) -> Option<Cause> {
         // A proxy's page may hold any word at all.
-        if self.all.trim_start().starts_with('<') {
+        if is_page(&self.all) {
             return None;
         }
         let is_excess = self.state(CONVERSATION) && self.state(EXCESS) && !self.state(NOT_OF_SIZE);
@@ -175,10 +183,11 @@ fn without_quotations(text: &str) -> String {
 }
 
 /// For an answer whose status is not a success. `wait` is its Retry-After.
-pub(super) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
+pub fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
     let words = Words::of(body);
-    // Gemini's per-minute limits mention billing too, but say when to come back.
-    let is_quota = words.state(QUOTA) && !words.mention(&["retrydelay", "rate_limit_exceeded"]);
+    // All of Gemini's limits mention billing and a short delay. Only the name of the quota tells the daily one.
+    let is_daily = status == 429 && words.mention(&["quotaid"]) && words.mention(&["perday"]);
+    let is_quota = is_daily || (words.state(QUOTA) && !words.mention(&["retrydelay", "rate_limit_exceeded"]));
     let cause = match (status, words.refusal(status)) {
         (401, _) => Cause::BadKey,
         (402, _) => Cause::Quota,
@@ -197,11 +206,61 @@ pub(super) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Endi
         (200, _) if words.state(OUTAGE) => Cause::Outage,
         _ => Cause::Unknown,
     };
-    let renewal = renewal_in(body).or(wait).filter(|_| cause == Cause::Quota && status != 402);
+    let renewal = if is_daily { Some(until_pacific_midnight()) } else { renewal_in(body).or(wait) };
+    let renewal = renewal.filter(|_| cause == Cause::Quota && status != 402);
     Ending {
         renewal_secs: renewal.map(|renewal| renewal.as_secs()),
-        ..Ending::new(cause, format!("HTTP {status} {}", excerpt(body.trim(), MAX_DETAIL_BYTES)))
+        ..Ending::new(cause, format!("HTTP {status} {}", excerpt(&gist(body), MAX_DETAIL_BYTES)))
     }
+}
+
+pub fn is_page(body: &str) -> bool {
+    body.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with('<')
+}
+
+/// Of a web page, only its words.
+fn gist(body: &str) -> String {
+    if !is_page(body) {
+        return body.trim().to_owned();
+    }
+    let is_code = |tag: &str| ["style", "script"].iter().any(|name| tag.to_lowercase().starts_with(name));
+    let texts = body.split('<').filter_map(|part| part.split_once('>')).filter(|(tag, _)| !is_code(tag));
+    let words: Vec<&str> = texts.flat_map(|(_, text)| text.split_whitespace()).collect();
+    format!("with an HTML page, not a model's answer: {}", words.join(" "))
+}
+
+/// Copilot now and then says so of a model that it serves.
+pub fn may_be_mistaken(body: &str) -> bool {
+    body.contains("model_not_supported")
+}
+
+/// The size of the context, in tokens, where an error about a full one names it.
+pub fn window_in(body: &str) -> Option<u64> {
+    const BEFORE_IT: &[&str] = &[
+        "\"n_ctx\":",
+        "context size (",
+        "context length is",
+        "context length of",
+        "context length (",
+        "context window of",
+        "context window is",
+        "maximum model length of",
+        "tokens allowed (",
+        "limit of",
+        "tokens >",
+    ];
+    let body = body.to_lowercase();
+    let number_after = |sign: &&str| {
+        let rest = body.split_once(sign)?.1.trim_start();
+        rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?.replace(',', "").parse().ok()
+    };
+    BEFORE_IT.iter().filter_map(number_after).find(|tokens| *tokens >= 256)
+}
+
+/// When Google renews a daily quota. In summer it has done so an hour before.
+fn until_pacific_midnight() -> Duration {
+    const DAY: i64 = 86_400;
+    Duration::from_secs((8 * 3600 - jiff::Timestamp::now().as_second()).rem_euclid(DAY) as u64)
 }
 
 fn renewal_in(body: &str) -> Option<Duration> {
@@ -287,6 +346,17 @@ mod tests {
     #[test]
     fn a_web_page_is_never_the_models_doing() {
         assert_eq!(of_status(403, None, "<html><input style=overflow:hidden>flagged").cause, Cause::Unknown);
+    }
+
+    #[test]
+    fn the_size_of_a_full_context_is_read_from_its_error() {
+        let table = [
+            (r#"{"type":"exceed_context_size_error","n_prompt_tokens":2100,"n_ctx":2048}"#, Some(2048)),
+            ("This model's maximum context length is 32,000 tokens. However, you requested 33000", Some(32_000)),
+            ("prompt is too long: 210000 tokens > 200000 maximum", Some(200_000)),
+            ("Your input exceeds the context window of this model", None),
+        ];
+        table.into_iter().for_each(|(error, window)| assert_eq!(window_in(error), window, "{error}"));
     }
 
     #[test]

@@ -5,8 +5,20 @@
 use serde_json::Value;
 
 /// Fields whose pieces a client joins.
-const TEXTS: [&str; 9] =
-    ["content", "reasoning", "reasoning_content", "refusal", "arguments", "text", "thinking", "partial_json", "delta"];
+const TEXTS: &[&str] = &[
+    "content",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_text",
+    "summary",
+    "refusal",
+    "arguments",
+    "input",
+    "text",
+    "thinking",
+    "partial_json",
+    "delta",
+];
 /// Fields that differ from piece to piece, and of which the last will do.
 const PASSING: [&str; 6] = ["created", "obfuscation", "sequence_number", "logprobs", "usage", "timings"];
 
@@ -31,6 +43,10 @@ impl Condenser {
         }
     }
 
+    pub fn events(&self) -> &[Value] {
+        &self.events
+    }
+
     /// `None` if there was no event.
     pub fn stream(&self, saw_done: bool) -> Option<String> {
         let show = |event: &Value| match event["type"].as_str() {
@@ -42,9 +58,22 @@ impl Condenser {
     }
 }
 
-fn is_piece(event: &Value) -> bool {
+/// Visits the texts in `event` that a client joins.
+pub fn for_each_text(event: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match event {
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, visit)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| match value {
+            Value::String(text) if TEXTS.contains(&name.as_str()) => visit(text),
+            inner => for_each_text(inner, visit),
+        }),
+        _ => {}
+    }
+}
+
+pub fn is_piece(event: &Value) -> bool {
     let choice = &event["choices"][0];
     event["type"].as_str().is_some_and(|kind| kind.ends_with(".delta") || kind == "content_block_delta")
+        || event["contentBlockDelta"].is_object()
         || (choice["delta"].is_object() && choice["finish_reason"].is_null())
 }
 
@@ -90,7 +119,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::gateway::sse::Decoder;
+    use crate::gateway::format::sse::Decoder;
 
     const PLACES: [&str; 4] =
         ["/choices/0/delta/content", "/choices/0/delta/tool_calls/0/function/arguments", "/delta/text", "/delta"];

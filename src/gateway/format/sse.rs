@@ -33,6 +33,13 @@ impl Decoder {
         serde_json::from_slice(&self.bytes).ok()
     }
 
+    /// The events of a whole stream, or the one document.
+    pub fn all_in(body: &[u8]) -> Vec<Value> {
+        let mut decoder = Self::default();
+        let events = decoder.feed(body);
+        decoder.document().map_or(events, |document| vec![document])
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

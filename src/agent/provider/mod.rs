@@ -1,0 +1,6 @@
+//! From a model's name to an endpoint and the user's credentials for it.
+
+mod lookup;
+pub mod table;
+
+pub use self::lookup::{Provider, Route, Saved, saved_login, saved_text};

@@ -1,0 +1,32 @@
+//! The shape of a model API's requests and answers.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    Responses,
+    Chat,
+    Messages,
+    Converse,
+}
+
+impl Dialect {
+    /// Below `/v1/` at the gateway, and below the base URL at the provider.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Responses => "responses",
+            Self::Chat => "chat/completions",
+            Self::Messages => "messages",
+            Self::Converse => "converse",
+        }
+    }
+
+    pub fn at(path: &str) -> Option<Self> {
+        [Self::Responses, Self::Chat, Self::Messages, Self::Converse].into_iter().find(|known| known.path() == path)
+    }
+
+    /// The field of a request that holds the conversation.
+    pub fn history_field(self) -> &'static str {
+        if self == Self::Responses { "input" } else { "messages" }
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads the agent's requests, and makes its replies.
+
+use bytes::Bytes;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, Limited, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::{Response, StatusCode};
+use tokio::sync::mpsc;
+
+/// Twice what the providers take.
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+
+pub type Reply = Response<BoxBody<Bytes, std::io::Error>>;
+
+/// Agent CLIs retry most statuses at length, but not 400.
+pub fn refusal(why: impl Into<String>) -> (StatusCode, String) {
+    (StatusCode::BAD_REQUEST, why.into())
+}
+
+pub async fn read_body(body: Incoming) -> Result<Bytes, (StatusCode, String)> {
+    let collected = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
+    Ok(collected
+        .map_err(|error| refusal(format!("cannot read the request, or it is over 64 MiB: {error}")))?
+        .to_bytes())
+}
+
+pub fn reply(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Reply {
+    let mut reply = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed());
+    *reply.status_mut() = status;
+    reply.headers_mut().extend(content_type.parse().ok().map(|value| (hyper::header::CONTENT_TYPE, value)));
+    if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        reply.headers_mut().insert(hyper::header::PROXY_AUTHENTICATE, hyper::header::HeaderValue::from_static("Basic"));
+    }
+    reply
+}
+
+/// In a shape that both OpenAI's and Anthropic's clients can show.
+pub fn error_reply(status: StatusCode, why: &str) -> Reply {
+    let error = serde_json::json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("tlaps-bench gateway: {why}")}});
+    reply(status, "application/json", error.to_string())
+}
+
+pub type Chunks = mpsc::Sender<std::io::Result<Frame<Bytes>>>;
+
+/// A reply whose body is yet to come.
+pub fn streamed_reply(status: StatusCode, content_type: &str) -> (Reply, Chunks) {
+    let (chunks, mut received) = mpsc::channel(8);
+    let body = StreamBody::new(futures_util::stream::poll_fn(move |context| received.poll_recv(context)));
+    (reply(status, content_type, "").map(|_| body.boxed()), chunks)
+}

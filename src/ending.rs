@@ -31,6 +31,9 @@ pub enum Cause {
     ProcessLimit,
     DiskLimit,
     OutputLimit,
+    CostLimit,
+    TokenLimit,
+    TurnLimit,
     ContextLimit,
     /// The model's last answer was cut off at the most tokens that one may have.
     AnswerLimit,
@@ -48,6 +51,8 @@ pub enum Cause {
     RunnerKilled,
     AgentKilled,
     MaxCost,
+    /// It has had its share of `--max-cost`, and goes on once the other tasks have had theirs.
+    SetAside,
     MachineFault,
 
     Unknown,
@@ -59,8 +64,9 @@ impl Cause {
         match self {
             Finished | Crashed | HungUp | Timeout | MemoryLimit | ProcessLimit | DiskLimit | OutputLimit
             | ContextLimit | AnswerLimit | MalformedCall | Moderation => Owner::Model,
+            CostLimit | TokenLimit | TurnLimit => Owner::Model,
             Outage | RateLimit | Quota | BadKey | Rejected => Owner::Provider,
-            Interrupted | RunnerKilled | AgentKilled | MaxCost | MachineFault => Owner::Machine,
+            Interrupted | RunnerKilled | AgentKilled | MaxCost | SetAside | MachineFault => Owner::Machine,
             Unknown => Owner::Unknown,
         }
     }
@@ -68,6 +74,7 @@ impl Cause {
     /// The agent was ended at one of the run's limits.
     pub fn is_limit(self) -> bool {
         matches!(self, Self::Timeout | Self::MemoryLimit | Self::ProcessLimit | Self::DiskLimit | Self::OutputLimit)
+            || matches!(self, Self::CostLimit | Self::TokenLimit | Self::TurnLimit)
     }
 
     /// The provider would not answer, or not in full, for something that is in the conversation.
@@ -129,6 +136,7 @@ impl fmt::Display for Ending {
             Cause::RunnerKilled => out.write_str("the runner was killed"),
             Cause::AgentKilled => out.write_str("the agent was killed from outside"),
             Cause::MaxCost => out.write_str("the run has reached --max-cost"),
+            Cause::SetAside => out.write_str("the task has had its share of --max-cost"),
             Cause::MachineFault => out.write_str("this machine cannot go on"),
             Cause::Unknown => out.write_str("an error of unknown cause"),
             models => write!(out, "agent stopped: {}", json_name(&models)),

@@ -5,6 +5,7 @@ mod checker;
 mod commands;
 mod fuzz;
 mod measure;
+mod page;
 mod proofs;
 mod robustness;
 mod runner;
@@ -37,6 +38,7 @@ enum Part {
     Run,
     Startup,
     Gateway,
+    Page,
 }
 
 #[derive(Parser)]
@@ -106,6 +108,7 @@ fn main() -> Result<()> {
             Part::Run => runner::run(&options),
             Part::Startup => runtime::startup(&options),
             Part::Gateway => runtime::gateway(),
+            Part::Page => page::page(&options),
         }?;
     }
     Ok(())

@@ -22,6 +22,8 @@ pub(super) struct Facts<'a> {
     pub tally: &'a Tally,
     pub machine_fault: Option<String>,
     pub is_out_of_time: bool,
+    /// Its allowance has ended it.
+    pub spent_out: Option<Ending>,
     pub broke_output_limit: bool,
     pub run_is_stopping: bool,
     /// It has changed its file, had it checked or, in one shot, left an answer.
@@ -39,6 +41,9 @@ pub(super) fn ending(facts: &Facts) -> Ending {
     }
     if let Some(why) = &facts.machine_fault {
         return Ending::new(Cause::MachineFault, why);
+    }
+    if let Some(ending) = &facts.spent_out {
+        return ending.clone();
     }
     if facts.backend.is_one_shot() && facts.has_worked && tally.fault.is_none() {
         return Cause::Finished.into();

@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::backend::{Backend, Description};
+use super::backend::{Backend, Description, Kind};
 use super::environment::Environment;
 use super::install::{self, Installed};
 use super::options::Options;
 use super::provider::{Provider, Route, Saved, table};
 use crate::gateway::prices::{Listing, Price};
-use crate::gateway::{Auth, Dialect, Secrets, Settings};
+use crate::gateway::{Auth, Dialect, Effort, Secrets, Settings};
+use crate::support::UsageError;
 
 /// The credentials and the program of a backend. They are the likeliest to be missing, so they come first.
 pub struct Credentials {
@@ -38,6 +39,14 @@ impl Credentials {
         Ok(Self { route, settings, program: install::find(options.backend, environment, may_fetch)? })
     }
 
+    /// What a run would be charged by. Needs no key.
+    pub fn price_for(options: &Options) -> Option<Price> {
+        let (environment, description) = (Environment::of_process(), options.backend.description());
+        let (provider, model) = (description.provider)(&environment, options.model()?).ok()?;
+        let listed = || listing(provider, false, &environment, without_suffix(model)).price;
+        options.price.clone().or_else(listed).filter(|_| !description.is_opaque())
+    }
+
     /// Every key and login that a run of `backend` could be given here.
     pub fn secrets_at_hand(backend: Backend) -> Secrets {
         let (secrets, environment, description) =
@@ -58,8 +67,7 @@ impl Credentials {
 fn connect(options: &Options, environment: &Environment, name: &str, settings: &mut Settings) -> Result<Route> {
     let description = options.backend.description();
     let (provider, model) = (description.provider)(environment, name)?;
-    // Claude Code takes a suffix such as `[1m]`, and leaves it out of its requests.
-    let asked_for = model.split('[').next().unwrap_or(model);
+    let asked_for = without_suffix(model);
     if options.replay.is_none() {
         let upstream = (provider.connect)(provider, environment, model, (description.saved)(environment, provider))
             .with_context(|| format!("--backend {} has no credentials for its model", options.backend))?;
@@ -81,8 +89,17 @@ fn connect(options: &Options, environment: &Environment, name: &str, settings: &
         settings.price = price(options, &route)?;
         settings.context_window = options.context_window.or(route.listing.window);
         settings.marks_cache = marks_cache(&description, &route);
+        let is_known_to_the_agent = description.kind != Kind::Command;
+        settings.effort = options.reasoning_effort.clone().map(|level| Effort { level, is_known_to_the_agent });
+        settings.sampling = options.experiment.sampling.clone();
+        settings.sampling.check(route.dialect).map_err(|why| UsageError(format!("--request-extra: {why}")))?;
     }
     Ok(route)
+}
+
+/// Claude Code takes a suffix such as `[1m]`, and leaves it out of its requests.
+fn without_suffix(model: &str) -> &str {
+    model.split('[').next().unwrap_or(model)
 }
 
 fn listing(provider: &Provider, is_subscription: bool, environment: &Environment, model: &str) -> Listing {
@@ -96,7 +113,7 @@ fn listing(provider: &Provider, is_subscription: bool, environment: &Environment
 
 fn price(options: &Options, route: &Route) -> Result<Option<Price>> {
     let price = options.price.clone().or_else(|| route.listing.price.clone());
-    let is_capped = options.max_cost.is_some();
+    let is_capped = options.max_cost.is_some() || options.experiment.has_budget_in_dollars;
     if price.is_none() && (is_capped || !(options.allow_unpriced_model || options.replay.is_some())) {
         let leave_blank = if is_capped { "" } else { ", or pass --allow-unpriced-model to leave its cost blank" };
         bail!("no price is known for the model {}. Give one with --price INPUT,OUTPUT{leave_blank}", route.model);

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::backend::ANSWER;
 use super::blame::{self, Facts};
+use super::transcript::OUTPUT;
 use super::watch::{Message, Seen, Watch};
 use super::{Agent, Job, Spent, Work, output, prompt, transcript, workspace};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Reason};
@@ -20,7 +21,6 @@ use crate::support::files::{decode_text, read_prefix, write_file};
 
 /// Of a workspace that is carried into a continuation, and of each folder that is kept for the user.
 const MAX_KEPT_BYTES: u64 = 64 << 20;
-const OUTPUT: &str = "output.jsonl";
 const ERRORS: &str = "stderr.txt";
 
 /// An agent that has ended.
@@ -34,7 +34,7 @@ struct Finished {
 impl Agent {
     pub(super) fn launch(&self, job: &Job) -> Result<Work> {
         fs::create_dir_all(job.folder).with_context(|| format!("cannot create {}", job.folder.display()))?;
-        let prompt = prompt(job.task, self.options.backend, self.skills.folder(), !job.carried.is_empty());
+        let prompt = self.prompt(job.task, !job.carried.is_empty());
         let [(input, mut prompt_pipe), (out, out_pipe), (errors, error_pipe)] =
             [std::io::pipe()?, std::io::pipe()?, std::io::pipe()?];
         let (folder, secrets, stopper) = (job.folder, &self.gateway.settings().secrets, &OnceLock::<Stopper>::new());
@@ -91,8 +91,11 @@ impl Agent {
         let time = seen.elapsed.saturating_sub(tally.excused);
         let is_late = |limit: Duration| seen.at_deadline.is_some() && time > limit;
         let is_out_of_time = seen.is_out_of_time || job.time_limit.is_some_and(is_late);
+        let overdraft = job.allowance.and_then(|allowance| allowance.overdraft(tally.usage));
+        let within_budget = seen.at_last_request.filter(|_| overdraft.is_some());
         let in_time = seen.at_deadline.filter(|_| is_out_of_time);
-        let file = in_time.unwrap_or_else(|| volume.read(self.file_to_submit(job), MAX_SUBMISSION_BYTES));
+        let file =
+            within_budget.or(in_time).unwrap_or_else(|| volume.read(self.file_to_submit(job), MAX_SUBMISSION_BYTES));
         let has_changed = match self.options.backend.is_one_shot() {
             true => file.is_ok(),
             false => file.as_deref() != Ok(workspace::starting_text(job.task, &job.carried)),
@@ -107,6 +110,7 @@ impl Agent {
             tally: &tally,
             machine_fault: machine_fault.map(|fault| format!("{fault:#}")),
             is_out_of_time,
+            spent_out: overdraft.or(seen.refusal),
             broke_output_limit,
             run_is_stopping: job.cancellation.is_cancelled(),
             has_worked: has_changed || seen.last_check.is_some(),

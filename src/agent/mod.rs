@@ -6,6 +6,7 @@ mod blame;
 mod check_client;
 mod credentials;
 mod environment;
+mod experiment;
 mod grader;
 mod install;
 mod launch;
@@ -16,7 +17,8 @@ mod prompt;
 mod provider;
 pub mod solutions;
 mod surroundings;
-mod transcript;
+mod template;
+pub mod transcript;
 mod watch;
 mod workspace;
 
@@ -31,11 +33,12 @@ pub use self::backend::Backend;
 use self::backend::Kind;
 pub use self::check_client::{CHECK_COMMAND, check_client_main};
 pub use self::credentials::Credentials;
+pub use self::experiment::{Allowance, Experiment};
 pub use self::grader::Grader;
 pub use self::install::Release;
 pub use self::options::Options;
-pub use self::prompt::prompt;
 use self::provider::Route;
+pub use self::template::PromptTemplate;
 pub use self::workspace::{Skills, task_path};
 use crate::check::{Answer, Cancellation, Checker, Code, MAX_SUBMISSION_BYTES, Reason};
 use crate::ending::{Cause, Ending};
@@ -70,6 +73,7 @@ pub struct Job<'a> {
     pub limits: Limits,
     /// On the agent's own time, which leaves out what the provider or the machine wastes.
     pub time_limit: Option<Duration>,
+    pub allowance: Option<&'a dyn Allowance>,
     pub grader: &'a Grader,
     pub cancellation: &'a Arc<Cancellation>,
     pub on_note: &'a dyn Fn(Note),
@@ -81,17 +85,33 @@ pub struct Spent {
     pub usage: Usage,
 }
 
+impl std::ops::Add for Spent {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { time_secs: self.time_secs + other.time_secs, usage: self.usage + other.usage }
+    }
+}
+
+impl std::iter::Sum for Spent {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| sum + part)
+    }
+}
+
 /// News of an agent that is at work.
 pub enum Note<'a> {
     /// Comes many times a second. `file` is set when it may have changed.
     Progress {
         spent: Spent,
         file: Option<&'a [u8]>,
+        amid_answer: bool,
     },
     Check {
         spent: Spent,
         proof: &'a [u8],
         answer: &'a Answer,
+        took: Duration,
     },
 }
 
@@ -130,6 +150,14 @@ impl Agent {
     /// Starts the backend's CLI once in a sandbox, to see that it runs there and to learn its version.
     pub fn release(&self) -> Result<Option<Release>> {
         self.program.as_ref().map(|program| program.release(&self.checker)).transpose()
+    }
+
+    pub fn prompt(&self, task: &Task, continues: bool) -> String {
+        let default = prompt::prompt(task, self.options.backend, self.skills.folder(), continues);
+        match &self.options.experiment.prompt {
+            Some(template) => template.fill(task, &default, continues),
+            None => default,
+        }
     }
 
     pub fn work(&self, job: &Job) -> Result<Work> {

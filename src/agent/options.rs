@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::backend::{Backend, Kind};
+use super::experiment::Experiment;
 use crate::gateway::AllowedHost;
 use crate::gateway::prices::Price;
 use crate::refuse;
@@ -54,6 +55,8 @@ pub struct Options {
     /// Answer the agent from this earlier run's recording, with no key or network
     #[arg(long, value_name = "RUN")]
     pub replay: Option<PathBuf>,
+    #[arg(skip)]
+    pub experiment: Experiment,
 }
 
 impl Options {
@@ -100,6 +103,6 @@ impl Options {
                 "Cursor's traffic cannot be read by the gateway, so --max-cost, --max-output-tokens and --replay do not work with it"
             );
         }
-        Ok(())
+        self.experiment.validate(self.backend, self.model().is_some())
     }
 }

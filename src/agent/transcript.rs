@@ -11,15 +11,23 @@ use serde_json::Value;
 use super::backend::{Description, Entry};
 use crate::gateway::format::{Message, Stop, Turn};
 use crate::gateway::{self, Conversation, Secrets};
-use crate::support::files::write_atomic_with;
+use crate::support::files::{last_line, write_atomic_with};
 use crate::support::{excerpt, json_name};
 
+/// In a launch's folder: what the agent printed.
+pub const OUTPUT: &str = "output.jsonl";
 const MAX_ENTRY_BYTES: usize = 20_000;
 /// output.jsonl has the rest.
 const MAX_LINES: usize = 500_000;
 
 /// From the gateway's recording in `folder`. Where there is none, from what the agent printed to `output`.
-pub fn write(backend: &Description, folder: &Path, output: &Path, transcript: &Path, secrets: &Secrets) -> Result<()> {
+pub(super) fn write(
+    backend: &Description,
+    folder: &Path,
+    output: &Path,
+    transcript: &Path,
+    secrets: &Secrets,
+) -> Result<()> {
     let conversations = gateway::conversations(folder)?;
     write_atomic_with(transcript, |out| {
         let mut writer = Writer { out, secrets };
@@ -28,6 +36,31 @@ pub fn write(backend: &Description, folder: &Path, output: &Path, transcript: &P
             false => writer.conversations(&conversations),
         }
     })
+}
+
+/// What is in the recording was blanked when it was written.
+fn text_of(write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<String> {
+    let mut text = Vec::new();
+    write(&mut Writer { out: &mut text, secrets: &Secrets::default() })?;
+    Ok(String::from_utf8(text)?)
+}
+
+/// Of a launch that may still be running, from its recording.
+pub fn so_far(folder: &Path) -> Result<String> {
+    text_of(|writer| writer.conversations(&gateway::conversations(folder)?))
+}
+
+/// The model's latest answer or, with no recording, the last line of words that the agent printed.
+pub fn latest(folder: &Path) -> Option<String> {
+    let entries = match gateway::last_turn(folder) {
+        Some(Ok(turn)) => entries_of(&Message::Assistant(turn)),
+        Some(Err(error)) => vec![("error", error)],
+        None => {
+            let line = last_line(&folder.join(OUTPUT)).filter(|line| !line.starts_with(b"{"))?;
+            return Some(String::from_utf8_lossy(&line).into_owned());
+        }
+    };
+    text_of(|writer| writer.entries(entries)).ok()
 }
 
 struct Writer<'a> {

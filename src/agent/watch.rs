@@ -11,7 +11,8 @@ use tokio::sync::oneshot;
 
 use super::{Job, Note, Spent};
 use crate::check::{Answer, Cancellation, MAX_SUBMISSION_BYTES, StepCache};
-use crate::gateway::{Call, Secrets, Session};
+use crate::ending::Ending;
+use crate::gateway::{Call, Secrets, Session, Tally};
 use crate::sandbox::{Exit, Stamp, Stopper, Unreadable, Volume};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -32,6 +33,7 @@ struct Request {
 
 struct Checking {
     request: Request,
+    began: Instant,
     cancellation: Arc<Cancellation>,
 }
 
@@ -42,6 +44,10 @@ pub(super) struct Seen {
     pub is_out_of_time: bool,
     /// The file as it was when time ran out, if the agent was let go on because that was in doubt.
     pub at_deadline: Option<Result<Vec<u8>, Unreadable>>,
+    /// The file as it was before the model's last answer, which may prove to be over the budget.
+    pub at_last_request: Option<Result<Vec<u8>, Unreadable>>,
+    /// Why it was not let ask again.
+    pub refusal: Option<Ending>,
     pub machine_fault: Option<anyhow::Error>,
     /// What `check_proof_bin` last told it.
     pub last_check: Option<String>,
@@ -66,6 +72,10 @@ struct State {
     waiting: Option<Request>,
     /// Of the file, when it was last read.
     stamp: Option<Stamp>,
+}
+
+fn spent_by(tally: &Tally, state: &State) -> Spent {
+    Spent { time_secs: state.started.elapsed().saturating_sub(tally.excused).as_secs_f64(), usage: tally.usage }
 }
 
 impl Watch<'_> {
@@ -93,11 +103,8 @@ impl Watch<'_> {
                 Ok(Message::Gateway(Call::Check { query, file, reply })) => {
                     state.waiting = Some(Request { query, file, reply })
                 }
-                Ok(Message::Gateway(Call::Asking(_hold))) => {
-                    // An edit within one tick of the clock leaves the stamp as it was.
-                    state.stamp = None;
-                    self.report_progress(&mut state);
-                }
+                Ok(Message::Gateway(Call::Asking(hold))) => self.admit(&mut state, hold),
+                Ok(Message::Gateway(Call::Answered)) if self.is_overdrawn() => self.stopper.stop(),
                 Ok(Message::Gateway(Call::Halt)) => self.stopper.stop(),
                 Ok(Message::Checked(answer)) => self.finish_check(&mut state, answer),
                 Ok(Message::Gateway(Call::Answered)) | Err(_) => {}
@@ -108,9 +115,24 @@ impl Watch<'_> {
         }
     }
 
-    fn spent(&self, state: &State) -> Spent {
-        let tally = self.session.tally();
-        Spent { time_secs: state.started.elapsed().saturating_sub(tally.excused).as_secs_f64(), usage: tally.usage }
+    fn admit(&self, state: &mut State, hold: oneshot::Sender<Ending>) {
+        // An edit within one tick of the clock leaves the stamp as it was.
+        state.stamp = None;
+        self.report_progress(state);
+        let Some(allowance) = self.job.allowance else { return };
+        match state.seen.refusal.clone().or_else(|| allowance.refusal(self.session.tally().usage)) {
+            Some(refusal) => {
+                self.stopper.stop();
+                state.seen.refusal = Some(refusal.clone());
+                let _ = hold.send(refusal);
+            }
+            None if state.seen.at_deadline.is_some() => state.seen.at_last_request = state.seen.at_deadline.clone(),
+            None => state.seen.at_last_request = Some(self.volume.peek(&self.file, MAX_SUBMISSION_BYTES)),
+        }
+    }
+
+    fn is_overdrawn(&self) -> bool {
+        self.job.allowance.is_some_and(|allowance| allowance.overdraft(self.session.tally().usage).is_some())
     }
 
     fn keep_time(&self, state: &mut State) {
@@ -133,8 +155,9 @@ impl Watch<'_> {
         let mut file = may_have_changed.then(|| self.volume.peek(&self.file, MAX_SUBMISSION_BYTES).ok()).flatten();
         file.iter_mut().for_each(|bytes| self.secrets.scrub(bytes));
         // An editor empties a file before it writes it.
-        let file = file.as_deref().filter(|bytes| !bytes.is_empty());
-        (self.job.on_note)(Note::Progress { spent: self.spent(state), file });
+        let file = file.as_deref().filter(|bytes| !bytes.is_empty() && !self.is_overdrawn());
+        let tally = self.session.tally();
+        (self.job.on_note)(Note::Progress { spent: spent_by(&tally, state), file, amid_answer: tally.awaits_answer });
     }
 
     fn tend_checks(&self, state: &mut State) {
@@ -150,7 +173,7 @@ impl Watch<'_> {
 
     /// Nothing waits for the thread: a check may be queueing for a core long after its agent has ended.
     fn start_check(&self, request: Request, cache: Arc<StepCache>) -> Checking {
-        let checking = Checking { request, cancellation: Arc::default() };
+        let checking = Checking { request, began: Instant::now(), cancellation: Arc::default() };
         let (grader, task, messages) = (self.job.grader.clone(), self.job.task.clone(), self.messages.clone());
         let (query, file) = (checking.request.query.clone(), checking.request.file.clone());
         let cancellation = checking.cancellation.clone();
@@ -164,12 +187,13 @@ impl Watch<'_> {
     }
 
     fn finish_check(&self, state: &mut State, answer: Result<Answer>) {
-        let Some(Checking { request, cancellation }) = state.running.take() else { return };
+        let Some(Checking { request, began, cancellation }) = state.running.take() else { return };
         match answer {
             Ok(answer) => {
                 let mut proof = request.file.to_vec();
                 self.secrets.scrub(&mut proof);
-                (self.job.on_note)(Note::Check { spent: self.spent(state), proof: &proof, answer: &answer });
+                let spent = spent_by(&self.session.tally(), state);
+                (self.job.on_note)(Note::Check { spent, proof: &proof, answer: &answer, took: began.elapsed() });
                 if !cancellation.is_cancelled() {
                     state.seen.last_check = Some(answer.render());
                 }

@@ -88,3 +88,10 @@ pub fn print(text: impl AsRef<str>) -> Result<u8> {
 pub fn jobs_parser() -> clap::builder::RangedU64ValueParser<usize> {
     clap::builder::RangedU64ValueParser::new().range(1..=1024)
 }
+
+pub fn positive_number(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_start_matches('$').parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("write a number above zero, such as 2.5".into())
+}

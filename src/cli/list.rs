@@ -8,7 +8,8 @@ use super::common::{TaskArgs, print};
 use crate::run::settings::PlannedTask;
 use crate::run::shard::Shard;
 
-pub fn selected_ids(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<String>> {
+/// Reads no task's files.
+pub fn selected(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<PlannedTask>> {
     let suite = tasks.suite.open(tasks.mode)?;
     let unread = crate::support::digest::Digest::of("");
     let entries = tasks.selection.apply(&suite)?.into_iter();
@@ -20,7 +21,7 @@ pub fn selected_ids(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<String
             reference_proof_steps: entry.reference_proof_steps,
         })
         .collect();
-    Ok(shard.unwrap_or(Shard { index: 1, count: 1 }).pick(&planned).into_iter().map(|task| task.id.clone()).collect())
+    Ok(shard.unwrap_or(Shard { index: 1, count: 1 }).pick(&planned).into_iter().cloned().collect())
 }
 
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub struct ListArgs {
 }
 
 pub fn list(ListArgs { shard, tasks }: ListArgs) -> Result<u8> {
-    let ids = selected_ids(&tasks, shard)?;
+    let ids: Vec<String> = selected(&tasks, shard)?.into_iter().map(|task| task.id).collect();
     let count = if std::io::stdout().is_terminal() { format!("\n\n{} tasks", ids.len()) } else { String::new() };
     print(ids.join("\n") + &count)
 }

@@ -4,6 +4,7 @@ mod bundle;
 mod check;
 mod common;
 mod doctor;
+mod experiment;
 mod generate;
 mod list;
 mod resume;
@@ -11,6 +12,7 @@ mod run;
 mod score;
 mod shell;
 mod signals;
+mod status;
 mod submit;
 mod toolchain;
 mod validate;
@@ -37,6 +39,8 @@ struct Cli {
 enum Command {
     /// Give tasks to an agent, and grade its proofs
     Run(Box<run::RunArgs>),
+    /// Show what each task of a run is doing now, from its folder alone
+    Status(status::StatusArgs),
     /// Check one proof. Exits with 0 for a pass, 1 for a failure or a cheat, and 3 if it cannot check
     Check(check::CheckArgs),
     /// Score runs, bundles or results files, and compare them
@@ -117,6 +121,7 @@ fn dispatch(command: Option<Command>) -> Result<u8> {
     let Some(command) = command else { return Ok(Cli::command().print_help().map(|()| 0)?) };
     match command {
         Command::Run(arguments) => run::run(*arguments),
+        Command::Status(arguments) => status::status(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Score(arguments) => score::score(arguments),
         Command::Generate(arguments) => generate::generate(arguments),

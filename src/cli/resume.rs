@@ -12,8 +12,20 @@ use crate::run::{Flags, Stored};
 use crate::suite::source;
 
 /// They say what to do this once, or `run.json` has what they came to.
-const NOT_KEPT: [&str; 8] =
-    ["output-dir", "resume", "finish", "dry-run", "force-build", "filter", "task-list", "price"];
+const NOT_KEPT: [&str; 12] = [
+    "output-dir",
+    "resume",
+    "finish",
+    "dry-run",
+    "estimate-from",
+    "force-build",
+    "filter",
+    "task-list",
+    "sample",
+    "seed",
+    "price",
+    "prompt",
+];
 
 pub struct CommandLine {
     command: Command,

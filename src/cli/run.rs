@@ -1,5 +1,7 @@
 //! `run`.
 
+mod plan;
+
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,7 +14,7 @@ use clap::{Args, FromArgMatches};
 
 use super::AT_MAX_COST;
 use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
-use super::list::selected_ids;
+use super::experiment::ExperimentArgs;
 use super::resume::CommandLine;
 use super::signals::stop_on_signals;
 use crate::agent::{self, Agent, Credentials};
@@ -24,14 +26,13 @@ use crate::report::progress::Progress;
 use crate::report::table::Document;
 use crate::report::{Run, Scoring, scorecard};
 use crate::run::folder::{BUNDLE, RunFolder, SUMMARY};
-use crate::run::settings::{FORMAT_VERSION, PlannedTask, Settings};
+use crate::run::settings::{DEFAULT_TIMEOUT_SECS, FORMAT_VERSION, PlannedTask, Settings};
 use crate::run::setup::Setup;
 use crate::run::shard::Shard;
 use crate::run::{Conduct, Event, Flags, Halt, Happening, Opened, Pacing, Record, Resume, Runner, StopSignal, Stored};
 use crate::sandbox::{Limits, fitness, host};
 use crate::suite::{Entry, Suite};
 use crate::support::files::{cache_dir, home_dir, parent, write_atomic};
-use crate::support::json_name;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct RunArgs {
@@ -47,9 +48,12 @@ pub struct RunArgs {
     /// Like --resume, but leave a finished run as it is
     #[arg(long, requires = "output_dir", conflicts_with = "resume")]
     finish: bool,
-    /// Show the plan, and run nothing
+    /// Show the plan, with what it is likely to cost, and run nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// For --dry-run: the runs to go by [default: the same agent's beside --output-dir, or else the published ones]
+    #[arg(long, value_name = "PATH")]
+    estimate_from: Vec<PathBuf>,
     /// Do only part I of N, counted from 1
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
@@ -76,6 +80,8 @@ pub struct RunArgs {
     #[command(flatten)]
     agent: agent::Options,
     #[command(flatten)]
+    experiment: ExperimentArgs,
+    #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
     pacing: Pacing,
@@ -90,7 +96,7 @@ pub struct RunArgs {
 #[command(next_help_heading = "Limits")]
 struct LimitArgs {
     /// Seconds that the agent has for a task; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 28_800)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECS)]
     timeout: u64,
     /// CPU seconds for one check; 0 = no limit
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
@@ -153,30 +159,33 @@ impl RunArgs {
 
     /// What would stop a run before it needs a suite or a toolchain.
     pub fn try_credentials(&self) -> Result<()> {
-        self.validate().and_then(|()| Credentials::find(&self.agent).map(drop))
+        Credentials::find(&self.validated_agent()?).map(drop)
     }
 
-    fn validate(&self) -> Result<()> {
-        self.agent.validate()?;
+    /// The agent's options with the experiment's, once every option has been found sound.
+    fn validated_agent(&self) -> Result<agent::Options> {
+        let experiment = self.experiment.for_the_agent(self.earlier.as_ref())?;
+        let agent = agent::Options { experiment, ..self.agent.clone() };
+        agent.validate()?;
         if let Some(script) = self.pacing.usage_script.as_ref().filter(|script| !script.is_file()) {
             refuse!("{} does not exist; check --usage-script", script.display());
         }
         if self.max_continuations > 0 && !self.agent.backend.can_go_on() {
             refuse!("--backend {} answers once, so --max-continuations must be 0", self.agent.backend);
         }
-        self.limits.for_one_task().map(drop)
+        self.limits.for_one_task().map(|_| agent)
     }
 
     /// The cheap and likely mistakes come first, downloads last.
     pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
-        self.validate()?;
+        let options = self.validated_agent()?;
         let suite = self.tasks.suite.open(self.tasks.mode)?;
         let entries = self.select(&suite)?;
         self.agent
             .solutions
             .iter()
             .try_for_each(|folder| agent::solutions::refuse_misnamed(folder, &suite, &entries))?;
-        let credentials = Credentials::find(&self.agent)?;
+        let credentials = Credentials::find(&options)?;
         let checker = Arc::new(self.tools.checker()?);
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
         let plan = |(entry, input): (&&Entry, _)| PlannedTask {
@@ -191,7 +200,7 @@ impl RunArgs {
         private.extend(
             [results.to_owned(), cache_dir()?].into_iter().chain(self.sessions()).chain(self.agent.replay.clone()),
         );
-        let agent = Agent::new(self.agent.clone(), credentials, checker.clone(), private)?;
+        let agent = Agent::new(options, credentials, checker.clone(), private)?;
         let settings = Settings {
             format: FORMAT_VERSION,
             rules: RULES_VERSION,
@@ -202,6 +211,9 @@ impl RunArgs {
             model: self.agent.model().map(str::to_owned),
             reasoning_effort: self.agent.effort().map(str::to_owned),
             max_output_tokens: self.agent.max_output_tokens,
+            sampling: agent.options.experiment.sampling.clone(),
+            prompt: agent.options.experiment.prompt.clone(),
+            budget: self.experiment.budget(),
             agent: if self.skip_preflight { None } else { agent.release()? },
             skills: agent.skills.names(),
             allowed_hosts: agent
@@ -225,6 +237,7 @@ impl RunArgs {
             from_task_list: self
                 .resumed_whole()
                 .map_or(self.tasks.selection.task_list.is_some(), |run| run.from_task_list),
+            sample: self.resumed_whole().map_or(self.tasks.selection.sample(), |run| run.sample),
             shard: self.shard,
             tasks,
         };
@@ -233,9 +246,7 @@ impl RunArgs {
 
     /// The run that is being resumed, unless tasks have been chosen anew.
     fn resumed_whole(&self) -> Option<&Settings> {
-        self.earlier
-            .as_ref()
-            .filter(|_| self.tasks.selection.filter.is_none() && self.tasks.selection.task_list.is_none())
+        self.earlier.as_ref().filter(|_| self.tasks.selection.is_everything())
     }
 
     fn select<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Entry>> {
@@ -278,41 +289,6 @@ impl RunArgs {
             .clone()
             .or_else(|| Some(home_dir()?.join(".tlaps-bench/sessions")).filter(|_| self.keep_container))
     }
-
-    /// Needs no key and no toolchain, and says which of them a real run would miss.
-    fn show_plan(&self) -> Result<u8> {
-        self.validate()?;
-        let ids = match self.resumed_whole() {
-            Some(run) => run.own_tasks().iter().map(|task| task.id.clone()).collect(),
-            None => selected_ids(&self.tasks, self.shard)?,
-        };
-        let found = crate::toolchain::find(&self.tools.choice)
-            .map(|found| found.map_or("would be fetched".into(), |toolchain| toolchain.identity.digest.to_string()));
-        let or_problem = |result: Result<String>| result.unwrap_or_else(|error| format!("PROBLEM: {error:#}"));
-        let mut out = Document::new(false);
-        out.fact(
-            "Tasks",
-            format!(
-                "{} of {} from {}, {} at a time, {} attempts each",
-                ids.len(),
-                self.tasks.mode,
-                self.tasks.suite.suite,
-                self.jobs,
-                self.attempts
-            ),
-        );
-        out.fact(
-            "Agent",
-            or_problem(
-                Credentials::check(&self.agent)
-                    .map(|()| format!("{} {}", self.agent.backend, self.agent.model().unwrap_or_default())),
-            ),
-        );
-        out.fact("Toolchain", or_problem(found));
-        out.fact("Isolation", or_problem(self.tools.isolation().map(|isolation| json_name(&isolation))));
-        out.fact("Results", self.folder().to_string_lossy());
-        print(out.finish() + "\n" + &ids.join("\n"))
-    }
 }
 
 pub fn run(arguments: RunArgs) -> Result<u8> {
@@ -343,7 +319,7 @@ pub fn run(arguments: RunArgs) -> Result<u8> {
         pacing: arguments.pacing,
         session_dir,
     };
-    let progress = Progress::default();
+    let progress = Progress::of(&root);
     let notify = |event: Event| {
         if let Happening::Saved { settings, records } = event.what
             && let Err(error) = write_summary(&root, settings, records)

@@ -34,7 +34,7 @@ pub struct ShellArgs {
 
 pub fn shell(arguments: ShellArgs) -> Result<u8> {
     let suite = arguments.suite.open(arguments.mode)?;
-    let matching = Selection { filter: Some(arguments.task.clone()), task_list: None }.apply(&suite)?;
+    let matching = Selection { filter: Some(arguments.task.clone()), ..Selection::default() }.apply(&suite)?;
     let exact =
         matching.iter().find(|entry| entry.id == arguments.task || crate::suite::stem_of(&entry.id) == arguments.task);
     let Some(entry) = exact.or(matching.first().filter(|_| matching.len() == 1)) else {
@@ -68,6 +68,7 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         recording: None,
         limits: Limits::default(),
         time_limit: None,
+        allowance: None,
         grader: &Grader::new(agent.checker.clone(), limit(crate::check::DEFAULT_CPU_SECONDS), 1),
         cancellation: &Arc::default(),
         on_note: &|_| (),

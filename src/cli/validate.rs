@@ -194,7 +194,7 @@ fn unlisted_tasks(suite: &Suite) -> Result<Vec<Finding>> {
 }
 
 fn broken_core_list(suite: &Suite) -> Option<Finding> {
-    let core = Selection { filter: None, task_list: Some("core".to_owned()) };
+    let core = Selection { task_list: Some("core".to_owned()), ..Selection::default() };
     let error = suite.folder.join("core.txt").exists().then(|| core.apply(suite).err())??;
     Some(Finding::new("core.txt", Status::Broken, format!("{error:#}")))
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::format::sse::Decoder;
 use super::format::{Dialect, Message, Said, Tool, Turn, faults, messages_in, text_of, tools_in};
 use super::recording::{self, Answer, Recorded};
+use crate::support::files::last_line;
 
 /// A history that only ever grew. A compaction starts another, and so does a subagent.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +30,12 @@ pub fn conversations(folder: &Path) -> Result<Vec<Conversation>> {
     let mut reader = Reader::default();
     recording::read(folder, |request, answer, is_last| reader.add(&request, &answer, is_last))?;
     Ok(reader.conversations)
+}
+
+/// The latest answer in a recording that may still be growing, or why its latest request has none.
+pub fn last_turn(folder: &Path) -> Option<Result<Turn, String>> {
+    let answer: Answer = serde_json::from_slice(&last_line(&folder.join(recording::FILE))?).ok()?;
+    Some(turn_in(Dialect::at(&answer.path)?, &answer))
 }
 
 /// A request, by its number of messages and the last of them. Agents rewrite older ones, and move marks among them.

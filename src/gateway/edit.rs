@@ -4,12 +4,14 @@ use serde_json::{Value, json};
 
 use super::format::{Dialect, items};
 use super::policy::Admitted;
+use super::sampling::ask_for_effort;
 use super::settings::Settings;
 
 /// They buy speed at a higher price.
 const DEARER: [&str; 4] = ["service_tier", "speed", "serviceTier", "performanceConfig"];
 
 pub fn edit(request: &mut Admitted, settings: &Settings) {
+    let effort = settings.effort.as_ref().filter(|effort| effort.is_due(request));
     let Admitted { dialect, path, body, .. } = request;
     let dialect = *dialect;
     if let Some(options) = body.as_object_mut() {
@@ -26,6 +28,8 @@ pub fn edit(request: &mut Admitted, settings: &Settings) {
     if let Some(limit) = settings.max_output_tokens {
         limit_output(body, dialect, limit);
     }
+    effort.iter().for_each(|effort| ask_for_effort(body, dialect, &effort.level));
+    settings.sampling.apply(body, dialect);
     if settings.marks_cache {
         mark_cache(body, dialect);
     }

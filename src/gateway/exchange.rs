@@ -165,7 +165,7 @@ impl Exchange {
     /// For a try whose connection was lost with no word of an answer. We cannot know that it was free.
     pub fn charge_lost_try(&self) {
         if self.admitted.is_inference {
-            self.session.charge(Usage { model_requests: 0, model_time_secs: 0.0, ..self.usage() });
+            self.session.charge(Usage { model_requests: 0, model_time_secs: 0.0, ..self.usage() }.all_wasted());
         }
     }
 
@@ -178,6 +178,8 @@ impl Exchange {
         let is_error = self.meter.fault.is_some() && (self.meter.ended || faults::is_page(&self.body()));
         let was_turned_away = status.is_some_and(|status| !status.is_success()) || (is_error && !self.meter.has_begun);
         let usage = if was_turned_away { Usage::default() } else { self.usage() };
+        let is_wasted = self.meter.fault.as_ref().is_some_and(|fault| !fault.is_the_models());
+        let usage = if is_wasted { usage.all_wasted() } else { usage };
         self.session.charge(usage);
         let answer = Answer {
             path: self.admitted.path.into(),

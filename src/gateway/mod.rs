@@ -18,6 +18,7 @@ mod recording;
 pub mod account;
 mod conversation;
 mod meter;
+mod sampling;
 
 mod settings;
 
@@ -45,11 +46,12 @@ use tokio::sync::{Semaphore, mpsc, watch};
 
 pub use self::account::{Auth, Upstream};
 use self::clock::Clock;
-pub use self::conversation::{Conversation, conversations};
+pub use self::conversation::{Conversation, conversations, last_turn};
 pub use self::format::Dialect;
 pub use self::meter::Meter;
-pub use self::recording::recorded_usage;
+pub use self::recording::{FILE as RECORDING, recorded_usage};
 use self::recording::{Recorder, Replay};
+pub use self::sampling::{Effort, Sampling, ask_for_effort};
 pub use self::secrets::{Fingerprints, Secrets, Sieve};
 pub use self::server::CHECK_PATH;
 pub use self::session::{Call, SessionSettings, Tally};

@@ -45,8 +45,10 @@ const TURN_STATE: HeaderName = HeaderName::from_static("x-codex-turn-state");
 const JSON: &str = "application/json";
 
 pub async fn relay(admitted: Admitted, headers: HeaderMap, session: Arc<SessionState>) -> Reply {
-    if admitted.is_inference {
-        session.announce(admitted.effort()).await;
+    if admitted.is_inference
+        && let Some(refusal) = session.announce(admitted.effort()).await
+    {
+        return error_reply(StatusCode::BAD_REQUEST, &refusal.to_string());
     }
     if session.replay.is_some() {
         return replay(admitted, session);

@@ -33,8 +33,8 @@ impl Shared {
 pub enum Call {
     /// A request to [`CHECK_PATH`]. The reply closes if the agent stops waiting for it.
     Check { query: String, file: Bytes, reply: oneshot::Sender<String> },
-    /// A request for the model, which leaves once this is dropped.
-    Asking(oneshot::Sender<()>),
+    /// A request for the model, which leaves once this is dropped, and never if a refusal is sent.
+    Asking(oneshot::Sender<Ending>),
     /// The usage has grown.
     Answered,
     /// There is no point in letting the agent go on.
@@ -60,6 +60,8 @@ pub struct Tally {
     /// The gateway has ended the agent, for that fault.
     pub has_halted: bool,
     pub has_asked: bool,
+    /// The latest request has left, and has not been charged yet.
+    pub awaits_answer: bool,
     pub refused: u64,
     /// The reasoning efforts that its requests named.
     pub efforts: BTreeSet<String>,
@@ -107,13 +109,13 @@ impl SessionState {
     pub fn charge(&self, usage: Usage) {
         *self.shared.spent.lock().unwrap() += usage.cost_for_caps();
         let mut tally = self.tally.lock().unwrap();
-        tally.usage = tally.usage + usage;
+        (tally.usage, tally.awaits_answer) = (tally.usage + usage, false);
         drop(tally);
         (self.settings.on_call)(Call::Answered);
     }
 
-    /// Returns once the work that led to this request is safe.
-    pub async fn announce(&self, effort: Option<String>) {
+    /// Returns once the work that led to this request is safe. Gives the reason if the request may not leave.
+    pub async fn announce(&self, effort: Option<String>) -> Option<Ending> {
         const MAX_EFFORTS: usize = 8;
         {
             let mut tally = self.tally.lock().unwrap();
@@ -123,7 +125,9 @@ impl SessionState {
         }
         let (hold, released) = oneshot::channel();
         (self.settings.on_call)(Call::Asking(hold));
-        let _ = released.await;
+        let refusal = released.await.ok();
+        self.tally.lock().unwrap().awaits_answer = refusal.is_none();
+        refusal
     }
 
     /// The fault for which the agent was ended stays on record.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::account::Upstream;
 use super::prices::Price;
+use super::sampling::{Effort, Sampling};
 use super::secrets::Secrets;
 use crate::support::env_var;
 
@@ -16,6 +17,8 @@ pub struct Settings {
     pub price: Option<Price>,
     pub max_cost: Option<f64>,
     pub max_output_tokens: Option<u64>,
+    pub effort: Option<Effort>,
+    pub sampling: Sampling,
     /// In tokens, where it is known beforehand.
     pub context_window: Option<u64>,
     /// The model caches only what a request marks, and the agent may not know that.

@@ -20,12 +20,39 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
     /// What the unmetered requests may have cost beyond that. It counts toward caps, and is in no total.
     pub estimated_cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Waste::is_empty")]
+    pub wasted: Waste,
+}
+
+/// The part of some usage that went on answers which the provider broke off. It is paid for, and is in no task's budget.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waste {
+    pub requests: u64,
+    pub tokens: u64,
+    pub cost_usd: f64,
+}
+
+impl Waste {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Usage {
     /// For one answer: how much of the context it has filled.
     pub fn context_tokens(&self) -> Option<u64> {
         Some(self.input_tokens? + self.output_tokens?)
+    }
+
+    /// Input and output.
+    pub fn tokens(&self) -> Option<u64> {
+        Some(self.input_tokens?.saturating_add(self.output_tokens.unwrap_or(0)))
+    }
+
+    pub(super) fn all_wasted(self) -> Self {
+        let wasted =
+            Waste { requests: self.model_requests, tokens: self.tokens().unwrap_or(0), cost_usd: self.cost_for_caps() };
+        Self { wasted, ..self }
     }
 
     /// The dollars that a cap goes by.
@@ -52,6 +79,11 @@ impl std::ops::Add for Usage {
             model_time_secs: self.model_time_secs + other.model_time_secs,
             cost_usd: known(self.cost_usd, other.cost_usd),
             estimated_cost_usd: known(self.estimated_cost_usd, other.estimated_cost_usd),
+            wasted: Waste {
+                requests: self.wasted.requests + other.wasted.requests,
+                tokens: self.wasted.tokens.saturating_add(other.wasted.tokens),
+                cost_usd: self.wasted.cost_usd + other.wasted.cost_usd,
+            },
         }
     }
 }

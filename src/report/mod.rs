@@ -1,14 +1,34 @@
-//! Scores, statistics, tables, the HTML page and the progress display.
+//! Scores, their analysis, exports, the HTML page and the live display.
+//!
+//! `load` and `find` give runs, `cohort` scores those that can be compared, and the rest shows a cohort in some form.
 
-mod chart;
-pub mod export;
-pub mod html;
+mod cohort;
+mod comparison;
+pub mod csv;
+mod curve;
+pub mod estimate;
+mod failure;
+pub mod figure;
+pub mod find;
+pub mod follow;
+pub mod forecast;
+mod item;
+pub mod json;
+mod latex;
 mod load;
+mod naming;
+pub mod page;
 pub mod progress;
 mod score;
 pub mod scorecard;
 mod statistics;
+pub mod status;
 pub mod table;
+pub mod tables;
+mod transcript;
+pub mod website;
 
+pub use self::cohort::Cohort;
+pub use self::curve::Budgets;
 pub use self::load::{Run, read_records};
-pub use self::score::{Comparison, Score, Scoring};
+pub use self::score::{Score, Scoring};

@@ -1,100 +1,96 @@
-//! What a run shows while it works: a line for each verdict, and on a terminal a bar below them.
+//! What a run shows while it works: a line for each verdict and, on a terminal, its status below them.
 
-use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::Timestamp;
 
 use super::scorecard::{dollars, duration};
+use super::status::{Monitor, fitted};
 use super::table::printable;
-use crate::check::Verdict;
-use crate::run::{Event, Happening};
+use crate::run::{Event, Happening, Record};
+
+const BAR_WIDTH: usize = 24;
+
+fn styled(length: usize, message: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{bar:{BAR_WIDTH}}} {{pos}}/{{len}}  {{{message}}}"));
+    ProgressBar::new(length as u64).with_style(style.expect("the template is valid"))
+}
 
 /// Draws only on a terminal.
 pub fn bar(length: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len}  {wide_msg}").expect("the template is valid");
-    ProgressBar::new(length as u64).with_style(style)
+    styled(length, "wide_msg")
 }
 
 pub struct Progress {
     bar: ProgressBar,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    began: Timestamp,
-    pending: usize,
-    running: usize,
-    verdicts: BTreeMap<Verdict, usize>,
-    spent: f64,
-}
-
-impl Default for Progress {
-    fn default() -> Self {
-        Self { bar: bar(0), state: Mutex::default() }
-    }
+    _stops_when_dropped: mpsc::Sender<()>,
 }
 
 impl Progress {
+    /// `folder` is the run's.
+    pub fn of(folder: &Path) -> Self {
+        let (bar, (sender, stopped)) = (styled(0, "msg"), mpsc::channel());
+        let (drawn, mut monitor) = (bar.clone(), Monitor::of(vec![folder.to_owned()]));
+        let draw = move || {
+            while stopped.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
+                if monitor.refresh().is_ok() && !drawn.is_finished() {
+                    drawn.set_message(message(&monitor, &drawn));
+                }
+            }
+        };
+        // A run can do without its display.
+        if !bar.is_hidden() {
+            let _ = std::thread::Builder::new().spawn(draw);
+        }
+        Self { bar, _stops_when_dropped: sender }
+    }
+
     pub fn show(&self, event: &Event) {
-        let mut state = self.state.lock().unwrap();
         match &event.what {
-            Happening::Began { pending, total, spent } => {
-                (state.began, state.pending, state.spent) = (event.at, *pending, *spent);
+            Happening::Began { pending, total } => {
                 self.bar.set_length(*pending as u64);
-                self.bar.enable_steady_tick(Duration::from_secs(1));
+                self.bar.reset_elapsed();
                 self.line(&format!("{pending} of {total} tasks to do"));
             }
-            Happening::Started { .. } => state.running += 1,
             Happening::Notice { task, message } => self.line(&format!("{task}: {message}")),
-            Happening::Finished { record, spent } => {
-                (state.running, state.spent) = (state.running - 1, *spent);
-                *state.verdicts.entry(record.check_verdict).or_default() += 1;
-                self.bar.inc(1);
-                let cost = record
-                    .equivalent_cost_usd
-                    .filter(|cost| *cost > 0.0)
-                    .map(|cost| format!("  {}", dollars(Some(cost))))
-                    .unwrap_or_default();
-                let note = record.error.as_deref().unwrap_or_default();
-                self.line(
-                    format!(
-                        "[{}/{}] {:<8} {}{cost}  {note}",
-                        self.bar.position(),
-                        state.pending,
-                        record.check_verdict,
-                        record.benchmark
-                    )
-                    .trim_end(),
-                );
-            }
-            Happening::Saved { .. } => return,
+            Happening::Finished { record } => self.finished(record),
+            Happening::Saved { .. } => {}
         }
-        let done = self.bar.position() as usize;
-        let verdicts = state.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}"));
-        let left = (done > 0).then(|| {
-            format!(
-                "about {} left",
-                duration(Some(
-                    event.at.duration_since(state.began).as_secs_f64() * (state.pending - done) as f64 / done as f64
-                ))
-            )
-        });
-        let parts: Vec<String> =
-            verdicts.chain([format!("{} running", state.running), dollars(Some(state.spent))]).chain(left).collect();
-        self.bar.set_message(parts.join(" · "));
+    }
+
+    fn finished(&self, record: &Record) {
+        let cost =
+            record.equivalent_cost_usd.filter(|cost| *cost > 0.0).map(|cost| format!("  {}", dollars(Some(cost))));
+        let (cost, note) = (cost.unwrap_or_default(), record.error.as_deref().unwrap_or_default());
+        // Under the lock of standard output, no two jobs print the same number.
+        let _in_turn = std::io::stdout().lock();
+        self.bar.inc(1);
+        let (done, pending) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        self.line(
+            format!("[{done}/{pending}] {:<8} {}{cost}  {note}", record.check_verdict, record.benchmark).trim_end(),
+        );
     }
 
     /// A closed pipe must not end a paid run.
     fn line(&self, text: &str) {
-        self.bar.suspend(|| drop(writeln!(std::io::stdout(), "{}", printable(text))));
+        let mut out = std::io::stdout().lock();
+        self.bar.suspend(|| drop(writeln!(out, "{}", printable(text))));
     }
 
     pub fn finish(&self) {
         self.bar.finish_and_clear();
     }
+}
+
+fn message(monitor: &Monitor, bar: &ProgressBar) -> String {
+    let (status, done, pending) = (monitor.status(), bar.position(), bar.length().unwrap_or(0));
+    let seconds_left = bar.elapsed().as_secs_f64() * pending.saturating_sub(done) as f64 / done as f64;
+    let left = if done > 0 { format!(" · about {} left", duration(Some(seconds_left))) } else { String::new() };
+    let (rows, columns) = console::Term::stderr().size();
+    let beside_the_bar = usize::from(columns).saturating_sub(BAR_WIDTH + format!(" {done}/{pending}  ").len());
+    let table = fitted(&status.table(), columns.into(), usize::from(rows) * 2 / 3);
+    format!("{}\n{table}", fitted(&(status.counts() + &left), beside_the_bar, 1)).trim_end().to_owned()
 }

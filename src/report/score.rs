@@ -1,4 +1,4 @@
-//! The numbers of one run, and of two side by side.
+//! The numbers of one run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,21 +6,23 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::Run;
+use super::failure::Failure;
+use super::item::{Item, Length, Tally, tally_by};
 use super::load::source_of;
-use super::statistics::{difference_interval, pass_at, percent, rate_interval, wilson};
+use super::statistics::{pass_at, percent, rate_interval, wilson};
 use crate::check::Verdict;
 use crate::ending::Cause;
-use crate::run::{Graded, Record, headline};
+use crate::run::Record;
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, module_of};
 use crate::support::digest::Digest;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Scoring {
-    /// Leave out tasks that belong to no known specification
+    /// Leaves out tasks that belong to no known specification.
     #[default]
     SpecificationEqual,
-    /// Count every task
+    /// Counts every task.
     Equal,
 }
 
@@ -30,110 +32,28 @@ impl Scoring {
     }
 }
 
-/// What is scored: a task or, in a task with several theorems, one of those.
-pub struct Item<'a> {
-    pub record: &'a Record,
-    pub id: &'a str,
-    theorem: Option<usize>,
-    pub passed: bool,
-}
-
-impl<'a> Item<'a> {
-    fn all_of(record: &'a Record) -> Vec<Self> {
-        match headline(&record.attempts).filter(|best| !best.theorems.is_empty()) {
-            Some(best) => best
-                .theorems
-                .iter()
-                .enumerate()
-                .map(|(index, one)| Self {
-                    record,
-                    id: &one.id,
-                    theorem: Some(index),
-                    passed: one.verdict == Verdict::Pass,
-                })
-                .collect(),
-            None => vec![Self {
-                record,
-                id: &record.benchmark,
-                theorem: None,
-                passed: record.check_verdict == Verdict::Pass,
-            }],
-        }
-    }
-
-    fn passes_in(&self, graded: &Graded) -> bool {
-        self.theorem.map_or(Some(graded.verdict), |index| graded.theorems.get(index).map(|one| one.verdict))
-            == Some(Verdict::Pass)
-    }
-
-    fn passed_first(&self) -> bool {
-        self.record.attempts.first().map_or(self.passed, |first| self.passes_in(first))
-    }
-
-    /// `None` if the provider cut the continuations short.
-    fn passed_with_continuations(&self) -> Option<bool> {
-        let rounds = self.record.continuations.as_deref().unwrap_or_default();
-        let passed = self.passed
-            || rounds.iter().any(|round| round.check_verdict == Verdict::Pass)
-            || self.record.attempts.iter().any(|graded| self.passes_in(graded));
-        (passed || rounds.last().is_none_or(|last| last.termination_reason.unwrap_or_default().is_the_models_own()))
-            .then_some(passed)
-    }
-
-    /// Retries by `--resume` are made only after failures, so they would bias the estimate.
-    fn planned_attempts(&self) -> Vec<bool> {
-        let firsts = self
-            .record
-            .attempts
-            .iter()
-            .filter(|graded| graded.round == 0)
-            .take(self.record.planned_attempts.unwrap_or(1) as usize);
-        firsts.map(|graded| self.passes_in(graded)).collect()
-    }
-
-    fn group(&self) -> (Mode, &'a str) {
-        (self.record.mode, self.record.spec_id.as_deref().unwrap_or(self.id))
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Tally {
-    pub passed: usize,
-    pub tasks: usize,
-}
-
-impl Tally {
-    fn of(passes: impl IntoIterator<Item = bool>) -> Self {
-        passes.into_iter().fold(Self::default(), |tally, passed| Self {
-            passed: tally.passed + usize::from(passed),
-            tasks: tally.tasks + 1,
-        })
-    }
-
-    pub fn percent(&self) -> f64 {
-        percent(self.passed as f64, self.tasks as f64)
-    }
-}
-
-impl std::fmt::Display for Tally {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}/{} ({:.1}%)", self.passed, self.tasks, self.percent())
-    }
-}
-
-pub fn tally_by<'a, K: Ord>(items: &[Item<'a>], key: impl Fn(&Item<'a>) -> K) -> BTreeMap<K, Tally> {
-    let mut groups: BTreeMap<K, Tally> = BTreeMap::new();
-    for item in items {
-        let tally = groups.entry(key(item)).or_default();
-        (tally.passed, tally.tasks) = (tally.passed + usize::from(item.passed), tally.tasks + 1);
-    }
-    groups
-}
-
 fn has_a_pass(record: &Record) -> bool {
     let theorems = record.attempts.iter().flat_map(|graded| &graded.theorems).map(|theorem| theorem.verdict);
     let rounds = record.continuations.iter().flatten().map(|round| round.check_verdict);
     theorems.chain(rounds).chain([record.check_verdict]).any(|verdict| verdict == Verdict::Pass)
+}
+
+pub fn knows_lengths(scores: &[&Score]) -> bool {
+    scores.iter().flat_map(|score| score.by_length.keys()).any(|length| *length != Length::UNKNOWN)
+}
+
+fn failures(items: &[Item]) -> BTreeMap<Failure, usize> {
+    let mut counts = BTreeMap::new();
+    items.iter().filter(|item| !item.passed).for_each(|item| *counts.entry(Failure::of(item.record)).or_default() += 1);
+    counts
+}
+
+fn theorems(items: &[Item]) -> BTreeMap<String, BTreeMap<String, Verdict>> {
+    let mut modules: BTreeMap<String, BTreeMap<String, Verdict>> = BTreeMap::new();
+    for item in items.iter().filter(|item| item.theorem.is_some()) {
+        modules.entry(item.record.benchmark.clone()).or_default().insert(item.id.to_owned(), item.verdict());
+    }
+    modules
 }
 
 /// The rates if every task that is left out had failed.
@@ -147,7 +67,10 @@ pub struct WorstCase {
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
     pub run: String,
+    pub path: Option<String>,
     pub agent: String,
+    /// What it was run with, beyond the defaults.
+    pub conditions: BTreeMap<&'static str, String>,
     pub mode: Mode,
     pub outcome: Option<Digest>,
     pub tasks: usize,
@@ -182,12 +105,25 @@ pub struct Score {
     /// Passes on tlapm's word alone: those of the original harness, and of rules 1 and 2.
     pub unaudited_passes: usize,
     pub out_of_memory: usize,
+    /// Tasks whose agent was ended at their share of `--max-cost`.
+    pub set_aside: usize,
+    /// What a website's file says of itself.
+    pub publisher_note: Option<String>,
     /// Of all tasks, scored or not, here and in the next three.
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub time_secs: Option<f64>,
     pub cost_usd: Option<f64>,
     pub cost_is_lower_bound: bool,
+    pub cost_per_pass_usd: Option<f64>,
+    /// The part of `time_secs` that the agents' own checks took.
+    pub checking_secs: Option<f64>,
+    /// Not a part of `time_secs`.
+    pub grading_secs: Option<f64>,
+    pub failures: BTreeMap<Failure, usize>,
+    /// Of each module task.
+    pub theorems: BTreeMap<String, BTreeMap<String, Verdict>>,
+    pub by_length: BTreeMap<Length, Tally>,
     pub verdicts: BTreeMap<Verdict, usize>,
     pub by_source: BTreeMap<String, Tally>,
     pub by_module: BTreeMap<String, Tally>,
@@ -228,10 +164,15 @@ impl Run {
         let finished = || self.records.iter().filter(|record| !record.is_unfinished());
         let mut verdicts = BTreeMap::new();
         finished().for_each(|record| *verdicts.entry(record.check_verdict).or_default() += 1);
+        let cost_usd = paid().try_fold(0.0, |sum, record| Some(sum + record.equivalent_cost_usd?));
+        let known_seconds =
+            |field: fn(&Record) -> Option<f64>| self.records.iter().filter_map(field).reduce(|sum, more| sum + more);
         Score {
             run: self.name.clone(),
+            path: self.path.as_ref().map(|path| path.to_string_lossy().into_owned()),
             agent: self.agent(),
-            mode: self.records.first().map(|record| record.mode).unwrap_or_default(),
+            conditions: self.conditions.iter().map(|one| (one.name, one.value.clone())).collect(),
+            mode: self.mode,
             outcome: self.outcome,
             tasks: all.tasks,
             passed: all.passed,
@@ -271,8 +212,16 @@ impl Run {
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),
             time_secs: timed.map(|record| record.time_secs).try_fold(0.0, |sum, time| Some(sum + time?)),
-            cost_usd: paid().try_fold(0.0, |sum, record| Some(sum + record.equivalent_cost_usd?)),
-            cost_is_lower_bound: paid().any(Record::has_partial_usage),
+            cost_usd,
+            cost_is_lower_bound: self.publication.has_lower_bounds || paid().any(Record::has_partial_usage),
+            cost_per_pass_usd: cost_usd.filter(|_| all.passed > 0).map(|cost| cost / all.passed as f64),
+            checking_secs: known_seconds(|record| record.checking_secs),
+            grading_secs: known_seconds(|record| record.grading_secs),
+            set_aside: count(&|record| record.times_set_aside.is_some()),
+            publisher_note: self.publication.note.clone(),
+            failures: failures(&items),
+            theorems: theorems(&items),
+            by_length: tally_by(&items, |item| Length::of(item.record.gt_proof_steps)),
             verdicts,
             by_source: tally_by(&items, |item| source_of(item.record).to_owned()),
             by_module: tally_by(&items, |item| module_of(&item.record.benchmark).to_owned()),
@@ -284,8 +233,7 @@ impl Run {
         let mut is_whole: BTreeMap<_, _> =
             specs.iter().map(|(spec, tally)| (*spec, tally.passed == tally.tasks)).collect();
         let mut left_out = self.unreached.len();
-        let mode = self.records.first().map(|record| record.mode).unwrap_or_default();
-        is_whole.extend(self.unreached.iter().map(|spec| ((mode, spec.as_str()), false)));
+        is_whole.extend(self.unreached.iter().map(|task| ((self.mode, task.spec.as_str()), false)));
         for record in self.records.iter().filter(|record| !record.is_scored() && scoring.covers(record)) {
             left_out = left_out.saturating_add(record.unscored_theorems.unwrap_or(1));
             is_whole.insert((record.mode, record.spec_id.as_deref().unwrap_or(&record.benchmark)), false);
@@ -331,43 +279,5 @@ impl Run {
             }
         }
         Ok(())
-    }
-}
-
-/// Over the tasks that both runs have a score for.
-#[derive(Debug, Clone, Serialize)]
-pub struct Comparison {
-    pub tasks: usize,
-    pub only_first: usize,
-    pub only_second: usize,
-    /// The first run's task pass rate less the second's, in points.
-    pub difference: f64,
-    pub interval: [f64; 2],
-}
-
-impl Comparison {
-    pub fn of(first: &Run, second: &Run, scoring: Scoring) -> Self {
-        let others: BTreeMap<_, _> =
-            second.items(scoring).iter().map(|item| ((item.record.mode, item.id), item.passed)).collect();
-        let mut groups: BTreeMap<_, (f64, f64)> = BTreeMap::new();
-        let (mut tasks, mut only_first, mut only_second) = (0, 0, 0);
-        for item in first.items(scoring) {
-            let Some(&other) = others.get(&(item.record.mode, item.id)) else { continue };
-            (tasks, only_first, only_second) = (
-                tasks + 1,
-                only_first + usize::from(item.passed && !other),
-                only_second + usize::from(other && !item.passed),
-            );
-            let group = groups.entry(item.group()).or_default();
-            *group = (group.0 + f64::from(i8::from(item.passed) - i8::from(other)), group.1 + 1.0);
-        }
-        let difference = percent(only_first as f64 - only_second as f64, tasks as f64);
-        Self {
-            tasks,
-            only_first,
-            only_second,
-            difference,
-            interval: difference_interval(&groups.into_values().collect::<Vec<_>>(), only_first, only_second),
-        }
     }
 }

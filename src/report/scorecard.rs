@@ -1,10 +1,9 @@
-//! Scores for people: one run's scorecard, several runs' comparison, and a run's summary.md.
+//! One run's scores in words, and its summary.md.
 
-use std::collections::BTreeMap;
-
-use super::score::{Tally, WorstCase};
+use super::item::Tally;
+use super::score::WorstCase;
 use super::table::Document;
-use super::{Comparison, Run, Score, Scoring};
+use super::{Run, Score, Scoring};
 use crate::run::Record;
 
 const UNKNOWN: &str = "unavailable";
@@ -57,11 +56,23 @@ impl Score {
     }
 
     pub fn cost(&self) -> String {
-        format!(
-            "{}{}",
-            if self.cost_is_lower_bound && self.cost_usd.is_some() { "at least " } else { "" },
-            dollars(self.cost_usd)
-        )
+        self.at_least(self.cost_usd)
+    }
+
+    pub fn cost_per_pass(&self) -> String {
+        if self.passed == 0 { "no pass".into() } else { self.at_least(self.cost_per_pass_usd) }
+    }
+
+    fn at_least(&self, cost: Option<f64>) -> String {
+        format!("{}{}", if self.cost_is_lower_bound && cost.is_some() { "at least " } else { "" }, dollars(cost))
+    }
+
+    /// For a table of runs, which has no column for these.
+    pub fn notes(&self) -> String {
+        let continued = self.with_continuations.map(|tally| format!("{tally} with continuations"));
+        let quoted = self.publisher_note.as_ref().map(|note| format!("its publisher says: {note}"));
+        let notes = [Some(self.caveats()).filter(|caveats| !caveats.is_empty()), continued, quoted];
+        notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 
     /// All that a reader must know before quoting the rates.
@@ -74,6 +85,7 @@ impl Score {
             (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
             (self.unaudited_passes, "passed unaudited, on tlapm's word alone (`reproduce` grades them again)"),
             (self.out_of_memory, "stopped at --task-memory"),
+            (self.set_aside, "interrupted at their share of --max-cost"),
         ];
         let counted = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
         const ERRORS_SHOWN: usize = 3;
@@ -124,70 +136,16 @@ impl Score {
         if !self.caveats().is_empty() {
             out.fact("Note", self.caveats());
         }
+        self.publisher_note.iter().for_each(|note| out.fact("Publisher's note", note));
         out.fact("Tokens (in / out)", tokens(self.input_tokens, self.output_tokens));
         out.fact("Total task time", duration(self.time_secs));
+        self.checking_secs.iter().for_each(|seconds| out.fact("Of that, in checks", duration(Some(*seconds))));
+        self.grading_secs.iter().for_each(|seconds| out.fact("Grading time", duration(Some(*seconds))));
         out.fact("Equivalent cost", self.cost());
+        if self.cost_per_pass_usd > Some(0.0) {
+            out.fact("Cost for each pass", self.cost_per_pass());
+        }
     }
-}
-
-fn breakdown(out: &mut Document, by: &str, groups: &BTreeMap<String, Tally>) {
-    out.heading(2, &format!("By {}", by.to_lowercase()));
-    out.table(
-        [by, "Passed", "Total", "Pass %"],
-        groups.iter().map(|(name, tally)| {
-            [name.clone(), tally.passed.to_string(), tally.tasks.to_string(), format!("{:.1}%", tally.percent())]
-        }),
-    );
-}
-
-pub fn scorecard(score: &Score, by_specification: bool, markdown: bool) -> String {
-    let mut out = Document::new(markdown);
-    out.heading(1, &format!("Scorecard: {} on {}", score.agent, score.mode));
-    score.write_facts(&mut out);
-    breakdown(&mut out, "Source", &score.by_source);
-    breakdown(&mut out, "Module", &score.by_module);
-    if by_specification {
-        breakdown(&mut out, "Specification", &score.by_specification);
-    }
-    out.finish()
-}
-
-/// `paired` compares the first run with each of the others.
-pub fn comparison(scores: &[Score], paired: &[Comparison], markdown: bool) -> String {
-    let mut out = Document::new(markdown);
-    out.heading(1, &format!("Comparison of {} runs", scores.len()));
-    let row = |score: &Score| {
-        [
-            score.run.clone(),
-            score.agent.clone(),
-            score.spec_headline(),
-            score.task_headline(),
-            format!("{:.1}%", score.spec_macro),
-            duration(score.time_secs),
-            score.cost(),
-            score.caveats(),
-        ]
-    };
-    out.table(
-        ["Run", "Agent", "Specifications", "Tasks", "Spec-macro", "Time", "Cost", "Notes"],
-        scores.iter().map(row),
-    );
-    out.heading(2, &format!("{} against each, task by task", scores[0].run));
-    let row = |(other, pair): (&Score, &Comparison)| {
-        [
-            other.run.clone(),
-            pair.tasks.to_string(),
-            pair.only_first.to_string(),
-            pair.only_second.to_string(),
-            format!("{:+.1}", pair.difference),
-            interval(pair.interval),
-        ]
-    };
-    out.table(
-        ["Against", "Shared tasks", "Only the first", "Only the other", "Difference (points)", "95% interval"],
-        scores[1..].iter().zip(paired).map(row),
-    );
-    out.finish()
 }
 
 pub fn summary(run: &Run) -> String {
@@ -233,6 +191,7 @@ pub fn summary(run: &Run) -> String {
         ["Benchmark", "Verdict", "Time", "Equivalent cost", "Obligations", "Tokens (in/out)", "Notes"],
         run.records.iter().map(row),
     );
+    super::tables::theorems(&[&score]).iter().for_each(|table| out.add(table));
     if score.cost_is_lower_bound {
         out.heading(2, "Cost warnings");
         run.records

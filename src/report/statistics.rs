@@ -16,24 +16,76 @@ pub fn wilson(successes: usize, trials: usize) -> [f64; 2] {
     [-spread, spread].map(|side| percent(successes + Z * Z / 2.0 + side, trials + Z * Z).clamp(0.0, 100.0))
 }
 
-/// A percentile bootstrap of sum(part) / sum(whole) over groups, in percent. The seed is fixed, so the result is too.
+/// The groups that each resample draws. The seed is fixed, so every result is too.
+struct Draws(fastrand::Rng);
+
+impl Draws {
+    fn new() -> Self {
+        Self(fastrand::Rng::with_seed(0))
+    }
+
+    fn resample(&mut self, groups: usize) -> impl Iterator<Item = usize> {
+        (0..groups).map(move |_| self.0.usize(..groups))
+    }
+}
+
+fn middle_95(mut rates: Vec<f64>) -> [f64; 2] {
+    [RESAMPLES / 40, RESAMPLES - 1 - RESAMPLES / 40].map(|rank| *rates.select_nth_unstable_by(rank, f64::total_cmp).1)
+}
+
+/// A percentile bootstrap of sum(part) / sum(whole) over groups, in percent.
 fn bootstrap(groups: &[(f64, f64)]) -> [f64; 2] {
-    let mut random = fastrand::Rng::with_seed(0);
+    let mut draws = Draws::new();
     let mut resample = || {
-        let drawn = groups.iter().map(|_| groups[random.usize(..groups.len())]);
+        let drawn = draws.resample(groups.len()).map(|index| groups[index]);
         let (part, whole) = drawn.fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
         percent(part, whole)
     };
-    let mut rates: Vec<f64> = (0..RESAMPLES).map(|_| resample()).collect();
-    rates.sort_by(f64::total_cmp);
-    [rates[RESAMPLES / 40], rates[RESAMPLES - 1 - RESAMPLES / 40]]
+    middle_95((0..RESAMPLES).map(|_| resample()).collect())
 }
 
 /// A bootstrap has no width when every group is alike, so it is widened to what as many independent tasks would give.
+fn widened([low, high]: [f64; 2], successes: usize, trials: usize) -> [f64; 2] {
+    let [least_low, least_high] = wilson(successes, trials);
+    [low.min(least_low), high.max(least_high)]
+}
+
 pub fn rate_interval(groups: &[(f64, f64)]) -> [f64; 2] {
     let (part, whole) = groups.iter().fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
-    let ([low, high], [least_low, least_high]) = (bootstrap(groups), wilson(f64::round(part) as usize, whole as usize));
-    [low.min(least_low), high.max(least_high)]
+    widened(bootstrap(groups), f64::round(part) as usize, whole as usize)
+}
+
+/// A task of one group begins to pass, or ceases to.
+#[derive(Debug, Clone, Copy)]
+pub struct Change {
+    pub group: usize,
+    pub passes: i64,
+}
+
+/// What [`rate_interval`] gives after each batch of changes, from one pass over them for each resample.
+pub fn running_intervals(group_sizes: &[usize], batches: &[&[Change]]) -> Vec<[f64; 2]> {
+    let (mut draws, mut weights) = (Draws::new(), vec![0; group_sizes.len()]);
+    let mut rates = vec![Vec::with_capacity(RESAMPLES); batches.len()];
+    for _ in 0..RESAMPLES {
+        let (mut part, mut whole) = (0, 0);
+        weights.fill(0);
+        for group in draws.resample(group_sizes.len()) {
+            weights[group] += 1;
+            whole += group_sizes[group];
+        }
+        for (batch, rates) in batches.iter().zip(&mut rates) {
+            for change in *batch {
+                part += change.passes * weights[change.group];
+            }
+            rates.push(percent(part as f64, whole as f64));
+        }
+    }
+    let (mut passed, tasks) = (0, group_sizes.iter().sum());
+    let interval = |(batch, rates): (&&[Change], _)| {
+        passed += batch.iter().map(|change| change.passes).sum::<i64>();
+        widened(middle_95(rates), passed as usize, tasks)
+    };
+    batches.iter().zip(rates).map(interval).collect()
 }
 
 /// For the difference of two rates on the same tasks, each group giving its net wins and its tasks.

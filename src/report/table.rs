@@ -1,9 +1,43 @@
-//! Headings, facts and tables, as plain text or as Markdown. Whatever is put in stays text.
+//! Headings, facts and tables, as plain text, Markdown or LaTeX. Whatever is put in stays text.
 
 use std::fmt::Write;
 
+use super::latex;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Text,
+    Markdown,
+    Latex,
+}
+
+pub struct Table {
+    pub title: String,
+    pub header: Vec<String>,
+    /// How many of the columns, from the left, hold words and not figures.
+    pub labels: usize,
+    pub rows: Vec<Vec<String>>,
+    pub notes: Vec<String>,
+}
+
+impl Table {
+    pub fn new<H: ToString>(
+        title: impl ToString,
+        header: impl IntoIterator<Item = H>,
+        rows: impl IntoIterator<Item = impl Into<Vec<String>>>,
+    ) -> Self {
+        Self {
+            title: title.to_string(),
+            header: header.into_iter().map(|name| name.to_string()).collect(),
+            labels: 1,
+            rows: rows.into_iter().map(Into::into).collect(),
+            notes: Vec::new(),
+        }
+    }
+}
+
 pub struct Document {
-    markdown: bool,
+    style: Style,
     text: String,
 }
 
@@ -14,49 +48,70 @@ pub fn printable(text: &str) -> String {
 
 impl Document {
     pub fn new(markdown: bool) -> Self {
-        Self { markdown, text: String::new() }
+        Self::in_style(if markdown { Style::Markdown } else { Style::Text })
+    }
+
+    pub fn in_style(style: Style) -> Self {
+        Self { style, text: if style == Style::Latex { latex::PREAMBLE_NOTE.into() } else { String::new() } }
     }
 
     fn escaped(&self, text: &str) -> String {
-        let special = |c: char| self.markdown && "\\`*[]<>|&".contains(c);
+        let special = |c: char| self.style == Style::Markdown && "\\`*[]<>|&".contains(c);
         printable(text).chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect()
     }
 
+    /// LaTeX has it as a comment, and a fact too: a paper has its own text around the tables.
     pub fn heading(&mut self, level: usize, title: &str) {
-        let marks = if self.markdown { "#".repeat(level) + " " } else { String::new() };
+        let marks = match self.style {
+            Style::Text => String::new(),
+            Style::Markdown => "#".repeat(level) + " ",
+            Style::Latex => "% ".into(),
+        };
         let gap = if self.text.is_empty() || self.text.ends_with("\n\n") { "" } else { "\n" };
         let _ = writeln!(self.text, "{gap}{marks}{}\n", self.escaped(title));
     }
 
     pub fn fact(&mut self, name: &str, value: impl AsRef<str>) {
         let (name, value) = (self.escaped(name), self.escaped(value.as_ref()));
-        let _ = if self.markdown {
-            writeln!(self.text, "- **{name}**: {value}")
-        } else {
-            writeln!(self.text, "{:<26}{value}", name + ": ")
+        let _ = match self.style {
+            Style::Text => writeln!(self.text, "{:<26}{value}", name + ": "),
+            Style::Markdown => writeln!(self.text, "- **{name}**: {value}"),
+            Style::Latex => writeln!(self.text, "% {name}: {value}"),
         };
     }
 
+    /// With its title and its notes.
+    pub fn add(&mut self, table: &Table) {
+        if self.style == Style::Latex {
+            return self.text += &latex::table(table);
+        }
+        self.heading(2, &table.title);
+        self.grid(table);
+        for (index, note) in table.notes.iter().enumerate() {
+            let gap = if index == 0 || self.style == Style::Markdown { "\n" } else { "" };
+            let _ = writeln!(self.text, "{gap}{}", self.escaped(note));
+        }
+    }
+
     pub fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        let rows: Vec<[String; N]> = std::iter::once(header.map(str::to_owned))
-            .chain(rows)
-            .map(|row| row.map(|cell| self.escaped(&cell)))
-            .collect();
-        let widths: [usize; N] =
-            std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80));
+        self.grid(&Table::new("", header, rows));
+    }
+
+    fn grid(&mut self, table: &Table) {
+        const WIDEST: usize = 80;
+        let escaped = |row: &Vec<String>| row.iter().map(|cell| self.escaped(cell)).collect();
+        let rows: Vec<Vec<String>> = [&table.header].into_iter().chain(&table.rows).map(escaped).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
+        let widths: Vec<usize> = (0..table.header.len()).map(width).collect();
         for (index, row) in rows.iter().enumerate() {
-            if self.markdown {
-                let _ = writeln!(
-                    self.text,
-                    "| {} |{}",
-                    row.join(" | "),
-                    if index == 0 { format!("\n{}|", "|---".repeat(N)) } else { String::new() }
-                );
+            let _ = if self.style == Style::Markdown {
+                let rule = if index == 0 { format!("\n{}|", "|---".repeat(row.len())) } else { String::new() };
+                writeln!(self.text, "| {} |{rule}", row.join(" | "))
             } else {
                 let cells: Vec<String> =
-                    row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
-                let _ = writeln!(self.text, "{}", cells.join("  ").trim_end());
-            }
+                    row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
+                writeln!(self.text, "{}", cells.join("  ").trim_end())
+            };
         }
     }
 

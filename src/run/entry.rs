@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::settings::Settings;
+use super::spend::Spend;
 use crate::agent::Spent;
 use crate::check::{Code, Reason, Report, Status, TheoremVerdict, Verdict};
 use crate::ending::{Cause, Ending};
@@ -53,6 +54,9 @@ pub enum Entry {
         slot: Slot,
         so_far: Spent,
         draft: Option<Digest>,
+        /// An answer is coming in, whose usage `so_far` lacks.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        amid_answer: bool,
     },
     Checked(Check),
     Ended(Launch),
@@ -69,6 +73,23 @@ pub enum Entry {
     Finished,
     /// Format 1's word for `Ended`.
     Launched(FormerLaunch),
+}
+
+impl Entry {
+    /// `None` for what concerns the whole run.
+    pub fn slot(&self) -> Option<&Slot> {
+        match self {
+            Self::Planned { .. } | Self::Began { .. } | Self::Finished => None,
+            Self::Started { slot, .. }
+            | Self::Progressed { slot, .. }
+            | Self::Checked(Check { slot, .. })
+            | Self::Ended(Launch { slot, .. })
+            | Self::Unproved { slot }
+            | Self::Graded(Grade { slot, .. })
+            | Self::LeftOut { slot, .. }
+            | Self::Launched(FormerLaunch { slot, .. }) => Some(slot),
+        }
+    }
 }
 
 /// One launch of the agent.
@@ -113,6 +134,10 @@ impl Launch {
             cpu_secs: None,
             peak_memory_bytes: None,
         }
+    }
+
+    pub fn spent(&self) -> Spent {
+        Spent { time_secs: self.time_secs, usage: self.usage }
     }
 
     /// Not every agent is metered, so an edit counts as payment too.
@@ -173,14 +198,18 @@ impl From<FormerLaunch> for Launch {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Check {
     pub slot: Slot,
-    /// Of the whole attempt so far, here and in the next.
-    pub time_secs: f64,
-    pub cost_usd: Option<f64>,
+    /// Of the whole attempt so far.
+    #[serde(flatten)]
+    pub so_far: Spend,
+    /// How long the check itself took.
+    pub took_secs: Option<f64>,
     pub proof: Digest,
     /// Absent where only SANY was asked, and accepted.
     pub verdict: Option<Verdict>,
     pub reasons: Vec<Code>,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub theorems: Vec<TheoremVerdict>,
 }
 
 /// A report without the text of its obligations, which stays in the task's folder.
@@ -202,6 +231,9 @@ pub struct Grade {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacked_isabelle: bool,
     pub theorems: Vec<TheoremVerdict>,
+    /// How long the grading took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub took_secs: Option<f64>,
 }
 
 impl Grade {
@@ -221,6 +253,7 @@ impl Grade {
                 || report.codes().contains(&Code::CheckTimeout),
             lacked_isabelle: report.lacked_isabelle(),
             theorems: report.theorems.clone(),
+            took_secs: None,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::entry::Flags;
 use super::history::History;
 use super::record::Record;
 use super::settings::{FORMAT_VERSION, PlannedTask, Settings};
-use crate::agent::{Agent, prompt};
+use crate::agent::Agent;
 use crate::refuse;
 use crate::sandbox::{Seed, WORKSPACE};
 use crate::suite::{Mode, SourceFile, Task, stem_of};
@@ -115,7 +115,7 @@ impl RunFolder {
             .files
             .iter()
             .try_for_each(|(name, content)| write_file(&input.join("skills").join(name), content))?;
-        write_file(&input.join("prompt.txt"), prompt(task, agent.options.backend, agent.skills.folder(), false))
+        write_file(&input.join("prompt.txt"), agent.prompt(task, false))
     }
 
     /// A task as it was posed. The original harness keeps it the same way.

@@ -1,6 +1,7 @@
 //! Grades what a launch left, or leaves its round out.
 
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -25,28 +26,35 @@ impl Runner<'_> {
 
     /// Only a pass counts for a launch that was cut short.
     pub(super) fn grade(&self, task: &Task, slot: Slot) -> Result<()> {
-        let launch = self.last_launch(&slot)?;
+        let (launch, began) = (self.last_launch(&slot)?, Instant::now());
         let report = match &launch.submission {
             Ok(digest) => self.check(task, *digest)?,
             Err(reason) => Some(check::finish(task, Report::failed(vec![reason.clone()], Vec::new()))),
         };
         match report {
             Some(report) if report.verdict == Verdict::Pass || launch.ending.is_the_models() => {
-                self.record_grade(slot, launch.submission.ok(), &report)
+                self.record_grade(slot, launch.submission.ok(), &report, began.elapsed())
             }
             Some(_) => self.journal.append(Entry::Unproved { slot }),
             None => Ok(()),
         }
     }
 
-    pub(super) fn record_grade(&self, slot: Slot, submission: Option<Digest>, report: &Report) -> Result<()> {
+    pub(super) fn record_grade(
+        &self,
+        slot: Slot,
+        submission: Option<Digest>,
+        report: &Report,
+        took: Duration,
+    ) -> Result<()> {
         if let Some(digest) = submission {
             write_file(&self.place(&slot).join("agent/solution.tla"), self.folder.submission(digest)?)?;
         }
         // A launch whose runner was killed has none yet. No grade waits for it.
         let _ = self.agent.write_transcript(&self.place(&slot).join("agent"));
         self.write_report(&slot, report)?;
-        self.journal.append(Entry::Graded(Grade::of(slot, submission, report)))
+        self.journal
+            .append(Entry::Graded(Grade { took_secs: Some(took.as_secs_f64()), ..Grade::of(slot, submission, report) }))
     }
 
     fn write_report(&self, slot: &Slot, report: &Report) -> Result<()> {

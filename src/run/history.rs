@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::entry::{Entry, Flags, Grade, Launch, Slot, submitted};
+use super::entry::{Check, Entry, Flags, Grade, Launch, Slot, submitted};
 use super::settings::Settings;
+use super::trail::{Trail, Version};
+use crate::agent::Spent;
 use crate::check::{Code, Verdict};
 use crate::ending::Cause;
 use crate::gateway::Usage;
+use crate::support::digest::Digest;
 
 /// Where a round's last launch has got to.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +33,9 @@ pub struct Round {
     pub state: State,
     /// How many the agent asked for.
     pub checks: u64,
+    pub checking_secs: Option<f64>,
+    pub last_check: Option<Box<Check>>,
+    pub trail: Trail,
 }
 
 /// An attempt's rounds.
@@ -54,6 +60,11 @@ pub struct History {
     pub has_finished: bool,
 }
 
+/// Of those that are known.
+pub fn total(amounts: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+    amounts.into_iter().flatten().reduce(|sum, more| sum + more)
+}
+
 impl Round {
     pub fn scored(&self) -> Option<(&Launch, &Grade)> {
         match &self.state {
@@ -71,7 +82,29 @@ impl Round {
         self.state = State::Open;
     }
 
+    fn progress(&mut self, slot: Slot, so_far: Spent, draft: Option<Digest>, amid_answer: bool) {
+        if self.open_launch().is_none() {
+            self.begin(Launch::unheard_of(slot, None));
+        }
+        let launch = self.launches.len() - 1;
+        let open = &mut self.launches[launch];
+        (open.usage, open.time_secs) = (so_far.usage, so_far.time_secs);
+        self.trail.settle(launch, so_far.usage);
+        if let Some(file) = draft {
+            (open.submission, open.has_changed) = (Ok(file), true);
+            self.trail.add_version(Version { file, launch, so_far, amid_answer });
+        }
+    }
+
+    fn check(&mut self, check: Check) {
+        self.checks += 1;
+        self.checking_secs = total([self.checking_secs, check.took_secs]);
+        self.trail.add_check(&check);
+        self.last_check = Some(Box::new(check));
+    }
+
     fn end(&mut self, launch: Launch) {
+        self.trail.settle(self.launches.len().saturating_sub(1), launch.usage);
         match self.open_launch() {
             Some(open) => *open = launch,
             None => self.launches.push(launch),
@@ -111,6 +144,10 @@ impl TaskHistory {
         self.rounds().flat_map(|round| &round.launches)
     }
 
+    pub fn launches_of(&self, attempt: usize) -> impl Iterator<Item = &Launch> {
+        self.launches().filter(move |launch| launch.slot.attempt == attempt)
+    }
+
     /// The attempts that are in the score.
     pub fn counted(&self) -> impl Iterator<Item = &Attempt> {
         self.attempts.iter().filter(|rounds| rounds[0].scored().is_some())
@@ -124,24 +161,16 @@ impl TaskHistory {
 impl History {
     pub fn apply(&mut self, entry: Entry) {
         match entry {
-            Entry::Planned { settings, flags } => self.plan = Some((*settings, flags)),
+            Entry::Planned { settings, flags } => self.replan(*settings, flags),
             Entry::Began { pass, tasks } => self.begin(pass, tasks),
             Entry::Started { slot, from, .. } => {
                 self.has_finished = false;
                 self.round(&slot).begin(Launch::unheard_of(slot.clone(), from));
             }
-            Entry::Progressed { slot, so_far, draft } => {
-                let round = self.round(&slot);
-                if round.open_launch().is_none() {
-                    round.begin(Launch::unheard_of(slot, None));
-                }
-                let open = round.open_launch().expect("one has begun");
-                (open.usage, open.time_secs) = (so_far.usage, so_far.time_secs);
-                if let Some(draft) = draft {
-                    (open.submission, open.has_changed) = (Ok(draft), true);
-                }
+            Entry::Progressed { slot, so_far, draft, amid_answer } => {
+                self.round(&slot).progress(slot.clone(), so_far, draft, amid_answer)
             }
-            Entry::Checked(check) => self.round(&check.slot).checks += 1,
+            Entry::Checked(check) => self.round(&check.slot).check(check),
             Entry::Ended(launch) => self.round(&launch.slot).end(launch),
             Entry::Launched(former) => {
                 self.has_finished = false;
@@ -156,6 +185,15 @@ impl History {
                 self.tasks.values_mut().for_each(|task| task.offered_pass = 0);
             }
         }
+    }
+
+    fn replan(&mut self, settings: Settings, flags: Flags) {
+        // Only submissions are graded again under new rules.
+        if self.plan.as_ref().is_some_and(|(earlier, _)| earlier.rules != settings.rules) {
+            let rounds = self.tasks.values_mut().flat_map(|task| task.attempts.iter_mut().flatten());
+            rounds.for_each(|round| round.trail.forget_checks());
+        }
+        self.plan = Some((settings, flags));
     }
 
     fn begin(&mut self, pass: u32, tasks: Option<Vec<String>>) {

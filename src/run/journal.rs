@@ -1,7 +1,7 @@
 //! The append-only file that is a run's only state. Every result file is derived from it.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
@@ -34,19 +34,27 @@ impl Line {
 
 pub struct Scan {
     /// Of the whole lines. A torn last one is no entry.
-    length: u64,
+    pub length: u64,
     /// The numbers of the lines that cannot be read.
     pub damaged: Vec<usize>,
 }
 
 /// Gives each line that can be read to `visit`.
-pub fn scan(path: &Path, mut visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
-    let unreadable = || format!("cannot read {}", path.display());
-    let mut reader = BufReader::new(File::open(path).with_context(unreadable)?);
+pub fn scan(path: &Path, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
+    scan_from(path, 0, visit)
+}
+
+/// Lengths and numbers count from `offset`, where a line begins.
+pub fn scan_from(path: &Path, offset: u64, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
+    let file = File::open(path).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
+    scan_lines(BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?), visit)
+}
+
+pub fn scan_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
     let (mut found, mut bytes) = (Scan { length: 0, damaged: Vec::new() }, Vec::new());
     for number in 1.. {
         bytes.clear();
-        reader.read_until(b'\n', &mut bytes).with_context(unreadable)?;
+        reader.read_until(b'\n', &mut bytes).context("cannot read the journal")?;
         if !bytes.ends_with(b"\n") {
             break;
         }

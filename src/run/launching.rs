@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 use super::entry::{Entry, Launch, Slot};
 use super::folder::{round_folder, shelve};
 use super::next::{self, Start};
+use super::purse::Purse;
 use super::runner::Runner;
 use super::scribe::Scribe;
 use super::settings::limit;
 use super::stop::Halt;
-use crate::agent::{Job, Note, Work, prompt, task_path};
+use crate::agent::{Job, Note, Work, task_path};
 use crate::ending::{Cause, Ending};
 use crate::sandbox::Seed;
 use crate::suite::Task;
@@ -39,6 +40,8 @@ impl Runner<'_> {
         let folder = self.place(slot).join("agent");
         let carried = self.prepare(task, slot, &start, &folder)?;
         let time_limit = limit(self.settings.timeout_secs).map(|whole| whole.saturating_sub(start.time_used));
+        let spent_before = next::charged(self.journal.history().task(&slot.task).launches_of(slot.attempt), &policy);
+        let purse = Purse::new(&slot.task, policy.budget, spent_before, &self.shares);
         self.journal.append(Entry::Started {
             slot: slot.clone(),
             from: start.file,
@@ -63,10 +66,12 @@ impl Runner<'_> {
             recording,
             limits: self.conduct.limits,
             time_limit,
+            allowance: (!policy.budget.is_empty() || self.agent.options.max_cost.is_some()).then_some(&purse),
             grader: &self.grader,
             cancellation: &self.stop.cancellation,
             on_note: &on_note,
         });
+        worked.iter().for_each(|work| purse.report(work.spent.usage));
         match worked {
             Ok(work) => self.conclude(slot, work, &folder),
             Err(error) => self.end_open_launch(slot, Ending::new(Cause::MachineFault, format!("{error:#}"))),
@@ -87,7 +92,7 @@ impl Runner<'_> {
         let mut carried = start.workspace.map_or(Ok(Vec::new()), |digest| self.folder.workspace(&task.id, digest))?;
         carried.retain(|seed| seed.path != task_path(task));
         carried.push(Seed::new(task_path(task), file));
-        write_file(&folder.join("prompt.txt"), prompt(task, self.settings.backend, self.agent.skills.folder(), true))?;
+        write_file(&folder.join("prompt.txt"), self.agent.prompt(task, true))?;
         Ok(carried)
     }
 

@@ -9,10 +9,13 @@ mod grading;
 mod history;
 mod journal;
 mod launching;
+pub mod live;
 pub mod merge;
 mod next;
 mod opening;
 mod pacing;
+mod pulse;
+mod purse;
 mod record;
 mod regrade;
 mod replay;
@@ -22,17 +25,20 @@ mod scribe;
 pub mod settings;
 pub mod setup;
 pub mod shard;
+mod shares;
 pub mod slurm;
+pub mod spend;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod trail;
 
-use std::io::Write;
+use std::io::{BufRead, Write};
 
 use anyhow::Result;
 
 use self::entry::Entry;
-pub use self::entry::Flags;
+pub use self::entry::{Check, Flags};
 use self::folder::RunFolder;
 pub use self::opening::{Opened, Resume};
 pub use self::pacing::Pacing;
@@ -40,6 +46,7 @@ pub use self::record::{Continuation, Graded, Record, Termination, headline};
 pub use self::runner::{Conduct, Event, Happening, Runner};
 use self::settings::Settings;
 pub use self::stop::{Halt, StopSignal};
+pub use self::trail::Stretch;
 
 /// A run as its folder has it.
 pub struct Stored {
@@ -76,4 +83,15 @@ pub fn publish_journal(folder: &RunFolder, out: &mut impl Write) -> Result<()> {
         _ => Ok(out.write_all(line.text()?.as_bytes())?),
     };
     journal::scan(&folder.journal(), publish).map(drop)
+}
+
+/// The checks that agents asked for, from a run's journal or a bundle's.
+pub fn read_checks(journal: impl BufRead, mut visit: impl FnMut(Check)) -> Result<()> {
+    let visit = |line: journal::Line| {
+        if let Entry::Checked(check) = line.entry {
+            visit(check);
+        }
+        Ok(())
+    };
+    journal::scan_lines(journal, visit).map(drop)
 }

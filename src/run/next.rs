@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::entry::{Launch, Slot};
 use super::history::{History, Round, State, TaskHistory};
 use super::settings::Settings;
+use super::spend::Spend;
+use crate::agent::Spent;
 use crate::check::{Code, Verdict};
 use crate::ending::Cause;
 use crate::support::digest::Digest;
@@ -20,6 +22,8 @@ pub struct Policy {
     pub retry_wait: Duration,
     /// Whether the agent can take up an earlier launch's file.
     pub goes_on: bool,
+    /// For each attempt, with its continuations.
+    pub budget: Spend,
 }
 
 impl Policy {
@@ -32,6 +36,7 @@ impl Policy {
             quota_waits: 0,
             retry_wait: Duration::ZERO,
             goes_on: settings.backend.can_go_on(),
+            budget: settings.budget,
         }
     }
 }
@@ -78,7 +83,9 @@ pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> 
         }
         let last_grade = rounds.last().and_then(Round::scored).map(|(_, grade)| grade);
         let has_just_failed = last_grade.is_some_and(|grade| grade.verdict >= Verdict::Fail && grade.slot.pass == pass);
-        if has_just_failed && rounds.len() <= policy.continuations {
+        let has_budget_left =
+            || Spend::from(charged(task.launches_of(attempt), policy)).uses_up(&policy.budget).is_none();
+        if has_just_failed && rounds.len() <= policy.continuations && has_budget_left() {
             return step(attempt, rounds.len(), fresh);
         }
     }
@@ -140,6 +147,11 @@ pub fn stops_the_run(round: &Round, policy: &Policy) -> bool {
     }
 }
 
+/// What earlier launches count for against the limits of the next. An agent that cannot go on starts afresh.
+pub fn charged<'a>(earlier: impl Iterator<Item = &'a Launch>, policy: &Policy) -> Spent {
+    earlier.filter(|launch| policy.goes_on && launch.was_paid()).map(Launch::spent).sum()
+}
+
 pub fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
     let previous = slot.round.checked_sub(1).and_then(|round| task.round(&Slot { round, ..slot.clone() }));
     start(previous, task.round(slot).map_or(&[], |round| &round.launches), policy)
@@ -148,10 +160,10 @@ pub fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
 /// Work that was paid for and then cut short goes on from where it was, in the time that was left.
 pub fn start(previous_round: Option<&Round>, cut_short: &[Launch], policy: &Policy) -> Start {
     let paid = cut_short.iter().filter(|launch| policy.goes_on && launch.was_paid());
-    let latest_first = previous_round.and_then(|round| round.launches.last()).into_iter().chain(paid.clone()).rev();
+    let latest_first = previous_round.and_then(|round| round.launches.last()).into_iter().chain(paid).rev();
     Start {
         file: latest_first.clone().find_map(|launch| launch.submission.as_ref().ok().copied()),
         workspace: latest_first.clone().find_map(|launch| launch.workspace),
-        time_used: Duration::try_from_secs_f64(paid.map(|launch| launch.time_secs).sum()).unwrap_or_default(),
+        time_used: Duration::try_from_secs_f64(charged(cut_short.iter(), policy).time_secs).unwrap_or_default(),
     }
 }

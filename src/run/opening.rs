@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::entry::{Entry, Flags};
 use super::folder::RunFolder;
 use super::journal::Journal;
+use super::pulse::Pulse;
 use super::reserve::Reserve;
 use super::settings::{PlannedTask, Settings};
 use super::{former, next};
@@ -28,6 +29,7 @@ pub struct Opened {
     pub(super) selected: Vec<PlannedTask>,
     pub(super) journal: Journal,
     pub(super) reserve: Reserve,
+    pub(super) pulse: Option<Pulse>,
 }
 
 impl Opened {
@@ -53,7 +55,8 @@ impl Opened {
         let selected: Vec<PlannedTask> = wanted.own_tasks().into_iter().cloned().collect();
         let (settings, begins_a_pass) = agree(&journal, earlier, wanted, resume)?;
         let reserve = Reserve::hold(&folder.root)?;
-        let opened = Self { folder, settings, flags, selected, journal, reserve };
+        let pulse = Pulse::start(&folder.root);
+        let opened = Self { folder, settings, flags, selected, journal, reserve, pulse };
         record_plan(&opened.journal, &opened.folder, &opened.settings, &opened.flags)?;
         if begins_a_pass {
             let pass = opened.journal.history().pass + 1;

@@ -7,8 +7,12 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::entry::Launch;
-use super::history::{Attempt, History, Round, State, TaskHistory};
+use super::history::{Attempt, History, Round, State, TaskHistory, total};
+use super::next::Policy;
 use super::settings::{PlannedTask, Settings};
+use super::spend::Spend;
+use super::trail::Stretch;
+use crate::agent::Spent;
 use crate::check::{Code, FIRST_AUDITED_RULES, TheoremVerdict, Verdict};
 use crate::ending::{Cause, Ending, Owner};
 use crate::gateway::Usage;
@@ -91,6 +95,15 @@ pub struct Record {
     pub unscored_theorems: Option<usize>,
     pub efforts_sent: Option<BTreeSet<String>>,
     pub agent_checks: Option<u64>,
+    /// No launch of the attempt's first round changed the task file.
+    pub untouched: Option<bool>,
+    /// How often it had to let other tasks have their share of `--max-cost` first.
+    pub times_set_aside: Option<usize>,
+    pub turns: Option<u64>,
+    /// The part of `time_secs` that the agent's own checks took.
+    pub checking_secs: Option<f64>,
+    /// Not a part of `time_secs`, here and in the next.
+    pub grading_secs: Option<f64>,
     pub excused_secs: Option<f64>,
     #[serialize_always]
     pub time_secs: Option<f64>,
@@ -98,6 +111,9 @@ pub struct Record {
     pub peak_memory_bytes: Option<u64>,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    /// The website's records have these here, and ours in `usage`.
+    pub cache_read_input_tokens: Option<u64>,
+    pub cache_write_input_tokens: Option<u64>,
     #[serialize_always]
     pub equivalent_cost_usd: Option<f64>,
     /// Left as text, which takes a tenth of the memory.
@@ -131,6 +147,8 @@ pub struct Record {
     /// How many attempts every task got, whatever their verdicts. Any beyond are retries of failures.
     pub planned_attempts: Option<u32>,
     pub first_verdict: Option<Verdict>,
+    /// Of each attempt's first round. Absent where only the end of an attempt is on record.
+    pub passing: Option<Vec<Stretch>>,
     #[serde(default)]
     pub attempts: Vec<Graded>,
 }
@@ -198,12 +216,20 @@ impl Record {
             efforts_sent: Some(launches.iter().flat_map(|launch| launch.efforts.clone()).collect())
                 .filter(|efforts: &BTreeSet<String>| !efforts.is_empty()),
             agent_checks: Some(history.rounds().map(|round| round.checks).sum()).filter(|count| *count > 0),
-            excused_secs: launches.iter().filter_map(|launch| launch.excused_secs).reduce(|sum, more| sum + more),
+            untouched: shown[0].launches.iter().all(|launch| !launch.has_changed).then_some(true),
+            times_set_aside: Some(launches.iter().filter(|launch| launch.ending.cause == Cause::SetAside).count())
+                .filter(|count| *count > 0),
+            turns: Spend::from(Spent { usage, time_secs: 0.0 }).turns.or(is_free.then_some(0)),
+            checking_secs: total(history.rounds().map(|round| round.checking_secs)),
+            grading_secs: total(history.rounds().map(|round| round.scored()?.1.took_secs)),
+            excused_secs: total(launches.iter().map(|launch| launch.excused_secs)),
             time_secs: Some(launches.iter().map(|launch| launch.time_secs).sum()),
             cpu_secs: launches.iter().map(|launch| launch.cpu_secs).sum(),
             peak_memory_bytes: launches.iter().filter_map(|launch| launch.peak_memory_bytes).max(),
             input_tokens: usage.input_tokens.or(is_free.then_some(0)),
             output_tokens: usage.output_tokens.or(is_free.then_some(0)),
+            cache_read_input_tokens: None,
+            cache_write_input_tokens: None,
             equivalent_cost_usd: usage.cost_usd.or(is_free.then_some(0.0)),
             usage: to_raw_value(&usage_json(&usage)).ok(),
             refused_requests: Some(launches.iter().map(|launch| launch.refused_requests).sum())
@@ -237,6 +263,7 @@ impl Record {
             agent_digest: settings.agent.as_ref().map(|release| release.digest),
             planned_attempts: Some(settings.attempts),
             first_verdict: graded.first().map(|first| first.verdict),
+            passing: (settings.format > 1).then(|| passing(&counted, &Policy::of(settings))),
             attempts: graded,
         })
     }
@@ -254,8 +281,22 @@ impl Record {
         !self.termination_reason.unwrap_or_default().is_the_models_own()
     }
 
+    /// Of all its launches.
+    pub fn spend(&self) -> Spend {
+        Spend {
+            cost_usd: self.equivalent_cost_usd,
+            tokens: self.input_tokens.zip(self.output_tokens).map(|(input, output)| input.saturating_add(output)),
+            turns: self.turns.or_else(|| self.usage_details().model_requests),
+            time_secs: self.time_secs,
+        }
+    }
+
     pub fn usage_details(&self) -> UsageDetails {
-        self.usage.as_ref().and_then(|usage| serde_json::from_str(usage.get()).ok()).unwrap_or_default()
+        self.usage.as_ref().and_then(|usage| serde_json::from_str(usage.get()).ok()).unwrap_or(UsageDetails {
+            cache_read_input_tokens: self.cache_read_input_tokens,
+            cache_write_input_tokens: self.cache_write_input_tokens,
+            ..UsageDetails::default()
+        })
     }
 
     pub fn has_partial_usage(&self) -> bool {
@@ -268,6 +309,7 @@ impl Record {
 #[serde(default)]
 pub struct UsageDetails {
     pub is_lower_bound: bool,
+    pub model_requests: Option<u64>,
     pub cache_read_input_tokens: Option<u64>,
     pub cache_write_input_tokens: Option<u64>,
 }
@@ -282,6 +324,11 @@ fn termination_of(round: &Round) -> Option<Termination> {
         (State::LeftOut { .. }, _) => Some(Termination::InfraError),
         _ => matches!(cause.owner(), Owner::Provider | Owner::Unknown).then_some(Termination::InfraError),
     }
+}
+
+fn passing(counted: &[&Attempt], policy: &Policy) -> Vec<Stretch> {
+    let of = |first: &Round| Some(first.trail.stretches(&first.launches, first.scored()?.1, policy));
+    counted.iter().filter_map(|rounds| of(&rounds[0])).flatten().collect()
 }
 
 fn graded_rounds(attempt: usize, rounds: &Attempt) -> impl Iterator<Item = Graded> {

@@ -1,5 +1,7 @@
 //! Brings a run that was graded under earlier rules up to today's.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, ensure};
 
 use super::opening::record_plan;
@@ -25,7 +27,7 @@ impl Runner<'_> {
         let history = self.journal.history().task(&planned.id).clone();
         for (launch, earlier) in history.rounds().filter_map(|round| round.scored()) {
             let Ok(digest) = launch.submission else { continue };
-            let task = self.load(planned)?;
+            let (task, began) = (self.load(planned)?, Instant::now());
             let report = self.check(&task, digest)?.context("grading again was interrupted; pass --resume to go on")?;
             ensure!(
                 !report.codes().iter().any(|code| matches!(code, Code::NotGraded | Code::ToolFailed)),
@@ -45,7 +47,7 @@ impl Runner<'_> {
                 self.notice(&planned.id, message.trim_end());
             }
             match launch.ending.is_the_models() || report.verdict == Verdict::Pass {
-                true => self.record_grade(earlier.slot.clone(), Some(digest), &report)?,
+                true => self.record_grade(earlier.slot.clone(), Some(digest), &report, began.elapsed())?,
                 // It was cut short, and counted only because it had passed.
                 false => self.leave_out(&task, earlier.slot.clone())?,
             }

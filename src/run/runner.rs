@@ -14,10 +14,12 @@ use super::journal::Journal;
 use super::next::{self, Action, Policy, Step};
 use super::opening::Opened;
 use super::pacing::Pacing;
+use super::pulse::Pulse;
 use super::record::Record;
 use super::replay::Source;
 use super::reserve::Reserve;
 use super::settings::{PlannedTask, Settings, limit};
+use super::shares::Shares;
 use super::stop::{Halt, StopSignal};
 use crate::agent::{Agent, Grader};
 use crate::ending::Cause;
@@ -38,10 +40,6 @@ pub enum Happening<'a> {
     Began {
         pending: usize,
         total: usize,
-        spent: f64,
-    },
-    Started {
-        task: &'a str,
     },
     /// A wait or a retry, in words for the user.
     Notice {
@@ -50,7 +48,6 @@ pub enum Happening<'a> {
     },
     Finished {
         record: &'a Record,
-        spent: f64,
     },
     /// results.json has been rewritten.
     Saved {
@@ -68,6 +65,13 @@ pub struct Conduct {
     pub session_dir: Option<PathBuf>,
 }
 
+/// How a job's work on a task has ended.
+#[derive(PartialEq)]
+enum Turn {
+    Over,
+    SetAside,
+}
+
 pub struct Runner<'a> {
     pub(super) suite: &'a Suite,
     pub(super) agent: &'a Agent,
@@ -80,9 +84,12 @@ pub struct Runner<'a> {
     pub(super) flags: Flags,
     pub(super) conditions: Digest,
     selected: Vec<PlannedTask>,
+    /// Before the journal, so that it is gone by the time that another runner can begin.
+    _pulse: Option<Pulse>,
     pub(super) journal: Journal,
     pub(super) reserve: Reserve,
     pub(super) source: Option<Source>,
+    pub(super) shares: Mutex<Shares>,
     pub(super) blind_tasks: AtomicUsize,
     next_save: Mutex<Instant>,
 }
@@ -96,7 +103,7 @@ impl<'a> Runner<'a> {
         stop: &'a StopSignal,
         notify: &'a (dyn Fn(Event) + Sync),
     ) -> Result<Self> {
-        let Opened { folder, settings, flags, selected, journal, reserve } = opened;
+        let Opened { folder, settings, flags, selected, journal, reserve, pulse } = opened;
         Ok(Self {
             grader: Grader::new(agent.checker.clone(), limit(settings.check_timeout_secs), conduct.jobs),
             source: agent.options.replay.as_deref().map(Source::open).transpose()?,
@@ -110,8 +117,10 @@ impl<'a> Runner<'a> {
             settings,
             flags,
             selected,
+            _pulse: pulse,
             journal,
             reserve,
+            shares: Mutex::default(),
             blind_tasks: AtomicUsize::new(0),
             next_save: Mutex::new(Instant::now()),
         })
@@ -119,20 +128,17 @@ impl<'a> Runner<'a> {
 
     /// Gives the reason if the run stopped early. Either way, results.json is up to date.
     pub fn execute(&self) -> Result<Option<Halt>> {
-        let spent = self.spent();
         self.agent.gateway.add_spending(self.journal.history().usage().cost_for_caps());
-        let (pending, done): (Vec<&PlannedTask>, Vec<_>) =
+        let (mut pending, done): (Vec<&PlannedTask>, Vec<_>) =
             self.selected.iter().partition(|task| self.next_step(&task.id).is_some());
-        self.emit(Happening::Began { pending: pending.len(), total: self.selected.len(), spent });
+        self.emit(Happening::Began { pending: pending.len(), total: self.selected.len() });
         // Inputs are not synced to disk, as they can be written again.
         for task in done.iter().filter(|task| !self.folder.has_input(task)) {
             self.folder.save_input(&self.load(task)?, self.agent)?;
         }
-        parallel::map(&pending, self.conduct.jobs, |task| {
-            if let Err(error) = self.advance(task) {
-                self.stop.request(Halt::Failed(format!("{}: {error:#}", task.id)));
-            }
-        });
+        while !pending.is_empty() {
+            pending = self.work_through(&pending);
+        }
         let saved = self.save();
         match self.stop.reason() {
             Some(halt) if self.selected.iter().any(|task| self.next_step(&task.id).is_some()) || saved.is_err() => {
@@ -140,6 +146,21 @@ impl<'a> Runner<'a> {
             }
             _ => saved.map(|()| None),
         }
+    }
+
+    /// Gives the tasks that were set aside for having had their share of what is left of `--max-cost`.
+    fn work_through<'t>(&self, tasks: &[&'t PlannedTask]) -> Vec<&'t PlannedTask> {
+        if let Some(cap) = self.agent.options.max_cost.filter(|_| self.settings.budget.cost_usd.is_none()) {
+            let ids = tasks.iter().map(|task| task.id.as_str());
+            *self.shares.lock().unwrap() = Shares::new(cap - self.agent.gateway.spent(), ids);
+        }
+        let turns = parallel::map(tasks, self.conduct.jobs, |task| {
+            self.advance(task).unwrap_or_else(|error| {
+                self.stop.request(Halt::Failed(format!("{}: {error:#}", task.id)));
+                Turn::Over
+            })
+        });
+        tasks.iter().zip(turns).filter(|(_, turn)| *turn == Turn::SetAside).map(|(task, _)| *task).collect()
     }
 
     /// Comes after all else, so that a run killed at the very end is finished, not retried, by `--resume`.
@@ -179,11 +200,10 @@ impl<'a> Runner<'a> {
         Ok(task)
     }
 
-    fn advance(&self, planned: &PlannedTask) -> Result<()> {
+    fn advance(&self, planned: &PlannedTask) -> Result<Turn> {
         if self.stop.reason().is_some() {
-            return Ok(());
+            return Ok(Turn::Over);
         }
-        self.emit(Happening::Started { task: &planned.id });
         let task = Arc::new(self.load(planned)?);
         self.folder.save_input(&task, self.agent)?;
         // A trouble from before the run was resumed may have been mended since.
@@ -195,6 +215,10 @@ impl<'a> Runner<'a> {
                 Action::Recover => self.end_open_launch(&slot, Cause::RunnerKilled.into())?,
                 Action::Grade | Action::Salvage => self.grade(&task, slot)?,
                 Action::LeaveOut => self.leave_out(&task, slot)?,
+                Action::Launch { .. } if has_launched && self.must_stand_aside(&slot) => {
+                    self.notice(&task.id, "it has had its share of --max-cost, and waits for the other tasks");
+                    return self.publish(planned).map(|()| Turn::SetAside);
+                }
                 Action::Launch { after } => {
                     if !self.wait_to_launch(&slot, if has_launched { after } else { Duration::ZERO })? {
                         break;
@@ -204,7 +228,13 @@ impl<'a> Runner<'a> {
                 }
             }
         }
-        self.publish(planned)
+        self.shares.lock().unwrap().finish(&task.id);
+        self.publish(planned).map(|()| Turn::Over)
+    }
+
+    fn must_stand_aside(&self, slot: &Slot) -> bool {
+        let was_set_aside = self.last_launch(slot).is_ok_and(|last| last.ending.cause == Cause::SetAside);
+        was_set_aside || !self.shares.lock().unwrap().may_ask(&slot.task)
     }
 
     /// False if the run is stopping.
@@ -238,7 +268,7 @@ impl<'a> Runner<'a> {
                 if history.rounds().all(|round| round.scored().is_some()) {
                     self.folder.drop_drafts(&planned.id);
                 }
-                self.emit(Happening::Finished { record: &record, spent: self.agent.gateway.spent() });
+                self.emit(Happening::Finished { record: &record });
             }
         }
         self.save_if_due()

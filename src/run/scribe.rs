@@ -1,8 +1,10 @@
 //! Keeps the journal up to date with an agent that is at work, so that `kill -9` loses next to nothing.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
-use super::entry::{Check, Entry, Slot, gist};
+use super::entry::{Check, Entry, Launch, Slot, gist};
 use super::folder::RunFolder;
 use super::journal::Journal;
 use crate::agent::{Note, Spent};
@@ -28,24 +30,19 @@ pub(super) struct Scribe<'a> {
 
 impl<'a> Scribe<'a> {
     pub fn new(journal: &'a Journal, folder: &'a RunFolder, slot: &'a Slot, file: Digest) -> Self {
-        let history = journal.history();
-        let earlier = history.task(&slot.task).launches().filter(|launch| launch.slot.attempt == slot.attempt);
-        let spent_before = Spent {
-            time_secs: earlier.clone().map(|launch| launch.time_secs).sum(),
-            usage: earlier.map(|launch| launch.usage).sum(),
-        };
+        let spent_before = journal.history().task(&slot.task).launches_of(slot.attempt).map(Launch::spent).sum();
         Self { journal, folder, slot, spent_before, on_record: Spent::default(), file, draft: None, checked_bytes: 0 }
     }
 
     pub fn take(&mut self, note: Note) -> Result<()> {
         match note {
-            Note::Progress { spent, file } => self.progress(spent, file),
-            Note::Check { spent, proof, answer } => self.check(spent, proof, answer),
+            Note::Progress { spent, file, amid_answer } => self.progress(spent, file, amid_answer),
+            Note::Check { spent, proof, answer, took } => self.check(spent, proof, answer, took),
         }
     }
 
-    fn progress(&mut self, so_far: Spent, file: Option<&[u8]>) -> Result<()> {
-        let entry = |draft| Entry::Progressed { slot: self.slot.clone(), so_far, draft };
+    fn progress(&mut self, so_far: Spent, file: Option<&[u8]>, amid_answer: bool) -> Result<()> {
+        let entry = |draft| Entry::Progressed { slot: self.slot.clone(), so_far, draft, amid_answer };
         if let Some(bytes) = file.filter(|bytes| Digest::of(bytes) != self.file) {
             let draft = self.folder.save_draft(&self.slot.task, bytes)?;
             // The earlier draft goes only once the journal is sure to name the new one.
@@ -64,18 +61,19 @@ impl<'a> Scribe<'a> {
         time_secs - self.on_record.time_secs > (time_secs / 20.0).clamp(1.0, 60.0)
     }
 
-    fn check(&mut self, spent: Spent, proof: &[u8], answer: &Answer) -> Result<()> {
+    fn check(&mut self, spent: Spent, proof: &[u8], answer: &Answer, took: Duration) -> Result<()> {
         self.checked_bytes += proof.len().max(DISK_BLOCK);
         let kept = (self.checked_bytes <= MAX_CHECKED_BYTES).then(|| self.folder.save_checked(&self.slot.task, proof));
         let report = answer.report();
         self.journal.jot(Entry::Checked(Check {
             slot: self.slot.clone(),
-            time_secs: self.spent_before.time_secs + spent.time_secs,
-            cost_usd: (self.spent_before.usage + spent.usage).cost_usd,
+            so_far: (self.spent_before + spent).into(),
+            took_secs: Some(took.as_secs_f64()),
             proof: Digest::of(proof),
             verdict: report.map(|report| report.verdict),
             reasons: report.map(Report::codes).unwrap_or_default(),
             message: report.map(gist).unwrap_or_default(),
+            theorems: report.map(|report| report.theorems.clone()).unwrap_or_default(),
         }))?;
         kept.unwrap_or(Ok(()))
     }

@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::Setup;
 use super::shard::Shard;
-use crate::agent::{Backend, Release};
+use super::spend::Spend;
+use crate::agent::{Backend, PromptTemplate, Release};
+use crate::gateway::Sampling;
 use crate::gateway::prices::Price;
 use crate::refuse;
 use crate::sandbox::Isolation;
-use crate::suite::Mode;
+use crate::suite::{Mode, Sample};
 use crate::support::digest::Digest;
 use crate::toolchain::Identity;
 
 /// Of run folders and bundles. Every release reads all earlier ones.
 pub const FORMAT_VERSION: u32 = 2;
+pub const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTask {
@@ -38,6 +41,14 @@ pub struct Settings {
     pub model: Option<String>,
     pub reasoning_effort: Option<String>,
     pub max_output_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Sampling::is_empty")]
+    pub sampling: Sampling,
+    /// Absent for the built-in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<PromptTemplate>,
+    /// For each attempt, with its continuations. Time has `timeout_secs`.
+    #[serde(default, skip_serializing_if = "Spend::is_empty")]
+    pub budget: Spend,
     pub agent: Option<Release>,
     pub skills: Vec<String>,
     pub allowed_hosts: Vec<String>,
@@ -55,6 +66,8 @@ pub struct Settings {
     pub attempts: u32,
     pub max_continuations: u32,
     pub from_task_list: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
     pub shard: Option<Shard>,
     /// The whole selection, other shards' tasks included.
     pub tasks: Vec<PlannedTask>,
@@ -71,13 +84,22 @@ impl Settings {
 
     /// All that could change a result, by the names that the user knows. Those that format 1 lacks come last.
     fn conditions(&self) -> Vec<(&'static str, String)> {
-        let or_none = |value: Option<&str>| value.unwrap_or("none").to_owned();
+        fn or_none(value: Option<impl ToString>) -> String {
+            value.map_or("none".into(), |value| value.to_string())
+        }
         let mut conditions = vec![
             ("--mode", self.mode.to_string()),
             ("--backend", self.backend.to_string()),
             ("--model", or_none(self.model.as_deref())),
             ("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
-            ("--max-output-tokens", or_none(self.max_output_tokens.map(|tokens| tokens.to_string()).as_deref())),
+            ("--max-output-tokens", or_none(self.max_output_tokens)),
+            ("--temperature", or_none(self.sampling.temperature)),
+            ("--top-p", or_none(self.sampling.top_p)),
+            ("--request-extra", or_none(self.sampling.extra_as_text())),
+            ("the content of --prompt", or_none(self.prompt.as_ref().map(PromptTemplate::digest))),
+            ("--task-cost", or_none(self.budget.cost_usd)),
+            ("--task-tokens", or_none(self.budget.tokens)),
+            ("--task-turns", or_none(self.budget.turns)),
             ("--attempts", self.attempts.to_string()),
             ("--max-continuations", self.max_continuations.to_string()),
             ("--skills", format!("{:?}", self.skills)),
@@ -148,12 +170,14 @@ impl Settings {
         if self.price.as_ref().zip(wanted.price.as_ref()).is_some_and(|(ours, theirs)| ours != theirs) {
             refuse!("cannot resume: --price is not the one in run.json. Leave it out, and that one is used");
         }
-        let is_fixed = self.from_task_list || self.shard.is_some();
+        let is_fixed = self.from_task_list || self.sample.is_some() || self.shard.is_some();
         if self.from_task_list != wanted.from_task_list
             || self.shard != wanted.shard
             || (is_fixed && self.sorted_ids() != wanted.sorted_ids())
         {
-            refuse!("cannot resume: the task list or the shard is not the one that the run began with. {remedy}");
+            refuse!(
+                "cannot resume: the task list, the sample or the shard is not the one that the run began with. {remedy}"
+            );
         }
         self.absorb(&wanted);
         let known: std::collections::HashSet<String> = self.tasks.iter().map(|task| task.id.clone()).collect();

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::select::Selection;
+pub use self::select::{Sample, Selection};
 pub use self::task::{SourceFile, Task, input_hash};
 pub use self::unlisted::imported_siblings;
 use crate::refuse;

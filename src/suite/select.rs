@@ -1,48 +1,97 @@
-//! `--filter` and `--task-list`.
+//! `--task-list`, `--filter` and `--sample`, each of which narrows what those before it have chosen.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, Suite};
 use crate::refuse;
+use crate::support::digest::Digest;
 use crate::support::files::read_text;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Selection {
     /// Only tasks whose id contains one of these comma-separated texts
-    #[arg(long, value_name = "TEXT", conflicts_with = "task_list")]
+    #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
     /// Only these tasks, in this order: `core`, or a file with one id a line
     #[arg(long, value_name = "FILE")]
     pub task_list: Option<String>,
+    /// Only N of those tasks, drawn at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub sample: Option<u64>,
+    /// Which sample to draw [default: 0]
+    #[arg(long, value_name = "S", requires = "sample")]
+    pub seed: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub size: u64,
+    pub seed: u64,
 }
 
 impl Selection {
     pub fn apply<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Entry>> {
-        match (&self.filter, &self.task_list) {
-            (_, Some(list)) => listed(suite, list),
-            (Some(filter), _) => filtered(suite, filter),
-            _ if suite.entries.is_empty() => refuse!("{} lists no tasks", suite.folder.display()),
-            _ => Ok(suite.entries.iter().collect()),
+        let mut chosen = match &self.task_list {
+            Some(list) => listed(suite, list)?,
+            None if suite.entries.is_empty() => refuse!("{} lists no tasks", suite.folder.display()),
+            None => suite.entries.iter().collect(),
+        };
+        if let Some(filter) = &self.filter {
+            chosen = self.filtered(suite, &chosen, filter)?;
         }
+        match self.sample() {
+            Some(sample) => sample.draw(chosen),
+            None => Ok(chosen),
+        }
+    }
+
+    pub fn sample(&self) -> Option<Sample> {
+        self.sample.map(|size| Sample { size, seed: self.seed.unwrap_or(0) })
+    }
+
+    /// No flag narrows the suite.
+    pub fn is_everything(&self) -> bool {
+        self.filter.is_none() && self.task_list.is_none() && self.sample.is_none()
+    }
+
+    fn filtered<'a>(&self, suite: &Suite, among: &[&'a Entry], filter: &str) -> Result<Vec<&'a Entry>> {
+        let parts: Vec<&str> = filter.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
+        let chosen: Vec<_> =
+            among.iter().copied().filter(|entry| parts.iter().any(|part| entry.id.contains(part))).collect();
+        if chosen.is_empty() {
+            let hint = parts.iter().find_map(|part| near_miss(among.iter().copied(), part)).unwrap_or_default();
+            let list = self.task_list.as_ref().map(|list| format!(" in --task-list {list}")).unwrap_or_default();
+            refuse!(
+                "--filter {filter:?} matches none of the {} {} tasks{list}; {hint}`tlaps-bench list` shows their ids",
+                among.len(),
+                suite.mode
+            );
+        }
+        Ok(chosen)
     }
 }
 
-fn filtered<'a>(suite: &'a Suite, filter: &str) -> Result<Vec<&'a Entry>> {
-    let parts: Vec<&str> = filter.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
-    let chosen: Vec<_> =
-        suite.entries.iter().filter(|entry| parts.iter().any(|part| entry.id.contains(part))).collect();
-    if chosen.is_empty() {
-        let hint = parts.iter().find_map(|part| near_miss(suite, part)).unwrap_or_default();
-        refuse!(
-            "--filter {filter:?} matches none of the {} {} tasks; {hint}`tlaps-bench list` shows their ids",
-            suite.entries.len(),
-            suite.mode
-        );
+impl Sample {
+    /// Ranks the tasks by a hash, so that a seed picks the same in any order and any release, and a larger sample
+    /// holds each smaller one.
+    fn draw(self, mut among: Vec<&Entry>) -> Result<Vec<&Entry>> {
+        let rank = |entry: &Entry| Digest::of(format!("{} {}", self.seed, entry.id));
+        let mut ranks: Vec<Digest> = among.iter().map(|entry| rank(entry)).collect();
+        ranks.sort_unstable();
+        let Some(last) = ranks.get(self.size as usize - 1) else {
+            refuse!(
+                "--sample {} is more than the {} tasks to draw from; lower it or leave it out",
+                self.size,
+                among.len()
+            );
+        };
+        among.retain(|entry| rank(entry) <= *last);
+        Ok(among)
     }
-    Ok(chosen)
 }
 
 fn listed<'a>(suite: &'a Suite, list: &str) -> Result<Vec<&'a Entry>> {
@@ -59,7 +108,7 @@ fn listed<'a>(suite: &'a Suite, list: &str) -> Result<Vec<&'a Entry>> {
     for (index, id) in text.lines().map(str::trim).enumerate().filter(|(_, id)| !id.is_empty()) {
         let place = || format!("{} line {}", path.display(), index + 1);
         let Some(entry) = suite.entry(id) else {
-            let hint = near_miss(suite, id).unwrap_or_default();
+            let hint = near_miss(&suite.entries, id).unwrap_or_default();
             refuse!("{}: no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", place(), suite.mode);
         };
         if !seen.insert(id) {
@@ -73,8 +122,8 @@ fn listed<'a>(suite: &'a Suite, list: &str) -> Result<Vec<&'a Entry>> {
     Ok(chosen)
 }
 
-fn near_miss(suite: &Suite, typed: &str) -> Option<String> {
+fn near_miss<'a>(among: impl IntoIterator<Item = &'a Entry>, typed: &str) -> Option<String> {
     let typed = typed.to_lowercase().replace('\\', "/");
-    let entry = suite.entries.iter().find(|entry| entry.id.to_lowercase().contains(&typed))?;
+    let entry = among.into_iter().find(|entry| entry.id.to_lowercase().contains(&typed))?;
     Some(format!("did you mean {}? ", entry.id))
 }

@@ -30,6 +30,20 @@ pub fn read_prefix(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The last whole line of a file that is being appended to. `None` if it has none, or one of more than 16 MiB.
+pub fn last_line(path: &Path) -> Option<Vec<u8>> {
+    let file = File::open(path).ok()?;
+    let length = file.metadata().ok()?.len();
+    [1 << 14, 1 << 19, 1 << 24].into_iter().find_map(|window| {
+        let mut tail = vec![0; length.min(window) as usize];
+        std::os::unix::fs::FileExt::read_exact_at(&file, &mut tail, length.saturating_sub(window)).ok()?;
+        let whole = &tail[..tail.iter().rposition(|byte| *byte == b'\n')?];
+        let start =
+            whole.iter().rposition(|byte| *byte == b'\n').map(|end| end + 1).or((length <= window).then_some(0))?;
+        Some(whole[start..].to_vec())
+    })
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     let size = path.metadata().map_or(0, |meta| meta.len());
     ensure!(size <= MAX_TEXT_BYTES, "{} is larger than the limit of {}", path.display(), ByteSize(MAX_TEXT_BYTES));

@@ -5,10 +5,12 @@
 mod audit;
 mod backends;
 mod baseline;
+mod browser;
 mod bundles;
 mod checker;
 mod downloads;
 mod endings;
+mod experiments;
 mod failures;
 mod gateway;
 mod generate;
@@ -17,8 +19,10 @@ mod isolation;
 mod ledger;
 mod mistakes;
 mod model;
+mod page;
 mod runs;
 mod scores;
+mod status;
 mod suites;
 mod toolchains;
 
@@ -39,14 +43,17 @@ fn main() -> std::process::ExitCode {
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),
         ("endings", endings::TESTS),
+        ("experiments", experiments::TESTS),
         ("failures", failures::TESTS),
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
         ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
+        ("page", page::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
+        ("status", status::TESTS),
         ("suites", suites::TESTS),
         ("toolchains", toolchains::TESTS),
     ];

@@ -89,4 +89,9 @@ impl Backend {
     pub fn can_go_on(self) -> bool {
         self.is_launched() && !self.is_one_shot()
     }
+
+    /// The gateway cannot read its traffic.
+    pub fn is_opaque(self) -> bool {
+        self.description().is_opaque()
+    }
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::orders::Orders;
 use super::tools;
-use crate::gateway::Dialect;
 use crate::gateway::format::{Message, Said, ToolCall, messages_in};
+use crate::gateway::{Dialect, ask_for_effort};
 use crate::support::digest::Digest;
 
 /// Anthropic requires a limit. `--max-output-tokens` replaces it at the gateway.
@@ -47,6 +47,7 @@ impl<'a> History<'a> {
         body[dialect.history_field()] = self.items.clone().into();
         body["stream"] = true.into();
         if let Some(effort) = &self.orders.effort {
+            ask_for_summaries(&mut body, *dialect);
             ask_for_effort(&mut body, *dialect, effort);
         }
         if self.orders.answer_file.is_none() {
@@ -129,15 +130,12 @@ fn is_blank(block: &Value) -> bool {
 }
 
 /// A summary is all of its reasoning that a closed model shows.
-fn ask_for_effort(body: &mut Value, dialect: Dialect, effort: &str) {
-    let (thinking, output) = (json!({"type": "adaptive", "display": "summarized"}), json!({"effort": effort}));
+fn ask_for_summaries(body: &mut Value, dialect: Dialect) {
     match dialect {
-        Dialect::Responses => body["reasoning"] = json!({"effort": effort, "summary": "auto"}),
-        Dialect::Chat => body["reasoning_effort"] = effort.into(),
-        Dialect::Messages => (body["thinking"], body["output_config"]) = (thinking, output),
-        Dialect::Converse => {
-            body["additionalModelRequestFields"] = json!({"thinking": thinking, "output_config": output})
-        }
+        Dialect::Responses => body["reasoning"]["summary"] = "auto".into(),
+        Dialect::Chat => {}
+        Dialect::Messages => body["thinking"]["display"] = "summarized".into(),
+        Dialect::Converse => body["additionalModelRequestFields"]["thinking"]["display"] = "summarized".into(),
     }
 }
 

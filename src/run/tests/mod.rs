@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::entry::{Entry, Grade, Launch, Slot};
 use super::next::Policy;
+use super::spend::Spend;
 use crate::check::{Code, Report, Verdict};
 use crate::ending::Ending;
 use crate::support::digest::Digest;
@@ -18,6 +19,7 @@ const POLICY: Policy = Policy {
     quota_waits: 1,
     retry_wait: Duration::from_secs(10),
     goes_on: true,
+    budget: Spend { cost_usd: None, tokens: None, turns: None, time_secs: None },
 };
 
 fn started(slot: &Slot, from: Option<Digest>) -> Entry {

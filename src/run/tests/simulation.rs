@@ -149,7 +149,7 @@ impl World {
             so_far.time_secs += 1.0;
             let truth = self.truth(slot);
             (truth.file, truth.seconds) = (Some(file), truth.seconds + 1);
-            self.write(Entry::Progressed { slot: slot.clone(), so_far, draft: Some(file) });
+            self.write(Entry::Progressed { slot: slot.clone(), so_far, draft: Some(file), amid_answer: false });
         }
         let is_killed = self.random.u8(..6) == 0;
         if let Some(cause) = self.random.choice(CAUSES).filter(|_| !is_killed) {

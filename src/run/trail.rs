@@ -1,0 +1,118 @@
+//! The files that an agent went through, and so the budgets with which its task would have passed. Pure.
+//!
+//! An agent often writes a proof in one turn and checks it in the next. A run that is stopped in between passes, so a
+//! check's verdict is dated back to when its file was written.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Check, Grade, Launch};
+use super::next::{Policy, charged};
+use super::spend::Spend;
+use crate::agent::Spent;
+use crate::check::{TheoremVerdict, Verdict};
+use crate::gateway::Usage;
+use crate::support::digest::Digest;
+
+/// A part of an attempt in which the task file held a proof.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stretch {
+    /// In a module task.
+    pub theorem: Option<String>,
+    pub from: Spend,
+    /// Where the agent went on to spoil it.
+    pub until: Option<Spend>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Version {
+    pub file: Digest,
+    /// Its place among the round's launches.
+    pub launch: usize,
+    pub so_far: Spent,
+    /// It was written while an answer was coming in, whose usage is still to be added.
+    pub amid_answer: bool,
+}
+
+#[derive(Debug, Clone)]
+struct Judgement {
+    verdict: Verdict,
+    theorems: Vec<TheoremVerdict>,
+}
+
+impl Judgement {
+    /// `None` where it does not tell.
+    fn passes(&self, theorem: Option<&str>) -> Option<bool> {
+        let own = self.theorems.iter().find(|one| Some(one.id.as_str()) == theorem);
+        let of_the_whole = Some(self.verdict).filter(|verdict| theorem.is_none() || *verdict == Verdict::Pass);
+        own.map(|own| own.verdict).or(of_the_whole).map(|verdict| verdict == Verdict::Pass)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Trail {
+    versions: Vec<Version>,
+    judgements: HashMap<Digest, Judgement>,
+}
+
+impl Trail {
+    pub(super) fn add_version(&mut self, version: Version) {
+        if self.versions.last().is_none_or(|last| last.file != version.file) {
+            self.versions.push(version);
+        }
+    }
+
+    /// Charges the answer that has just been metered to the files that were written while it came.
+    pub(super) fn settle(&mut self, launch: usize, usage: Usage) {
+        let unsettled = |version: &&mut Version| version.amid_answer && version.launch == launch;
+        for version in self.versions.iter_mut().rev().take_while(unsettled) {
+            if usage.model_requests > version.so_far.usage.model_requests {
+                (version.so_far.usage, version.amid_answer) = (usage, false);
+            }
+        }
+    }
+
+    pub(super) fn add_check(&mut self, check: &Check) {
+        if let Some(verdict) = check.verdict.filter(|verdict| *verdict != Verdict::Error) {
+            self.judgements.insert(check.proof, Judgement { verdict, theorems: check.theorems.clone() });
+        }
+    }
+
+    pub(super) fn forget_checks(&mut self) {
+        self.judgements.clear();
+    }
+
+    /// `grade` is of what the last of `launches` left. A file that was never checked changes nothing.
+    pub(super) fn stretches(&self, launches: &[Launch], grade: &Grade, policy: &Policy) -> Vec<Stretch> {
+        let Some(last) = launches.last() else { return Vec::new() };
+        let graded = Judgement { verdict: grade.verdict, theorems: grade.theorems.clone() };
+        let spend = |launch: usize, so_far| Spend::from(charged(launches.iter().take(launch), policy) + so_far);
+        let judged = self.versions.iter().filter_map(|version| {
+            let is_the_submission = last.submission.as_ref().ok() == Some(&version.file);
+            let judgement = if is_the_submission { &graded } else { self.judgements.get(&version.file)? };
+            Some((judgement, spend(version.launch, version.so_far)))
+        });
+        let course: Vec<_> = judged.chain([(&graded, spend(launches.len() - 1, last.spent()))]).collect();
+        match grade.theorems.as_slice() {
+            [] => stretches_of(None, &course),
+            theorems => theorems.iter().flat_map(|theorem| stretches_of(Some(&theorem.id), &course)).collect(),
+        }
+    }
+}
+
+fn stretches_of(theorem: Option<&str>, course: &[(&Judgement, Spend)]) -> Vec<Stretch> {
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for (judgement, at) in course {
+        let open = stretches.last_mut().filter(|last| last.until.is_none());
+        match (judgement.passes(theorem), open) {
+            (Some(true), None) => {
+                stretches.push(Stretch { theorem: theorem.map(str::to_owned), from: *at, until: None })
+            }
+            (Some(false), Some(open)) => open.until = Some(*at),
+            _ => {}
+        }
+    }
+    stretches
+}

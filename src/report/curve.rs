@@ -11,7 +11,7 @@ use crate::run::spend::{Measure, Spend, fits};
 
 /// More steps than a figure can show.
 const MAX_STEPS: usize = 250;
-const MAX_ROUND_BUDGETS: usize = 7;
+const MAX_ROUND_BUDGETS: usize = 8;
 
 /// The budgets at which the user wants each curve read.
 pub type Budgets = BTreeMap<Measure, Vec<f64>>;

@@ -20,8 +20,8 @@ const BOTTOM: f64 = 260.0;
 const KEY_TOP: f64 = 322.0;
 const LINE_HEIGHT: f64 = 18.0;
 const KEY_COLUMNS: usize = 54;
-/// Okabe and Ito's, which most colour-blind readers can tell apart, with the pale ones darkened.
-const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#008060", "#b0518b", "#9a6a00", "#3b8fbf", "#444444"];
+/// Dark enough to carry a white number. A run also has a dash and a number, for readers who cannot tell them apart.
+const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#008060", "#b0518b", "#9a6a00", "#6a4fb3", "#444444"];
 const DASHES: [&str; 4] = ["none", "7 3", "2 3", "9 3 2 3"];
 
 /// How a run looks wherever it is shown.

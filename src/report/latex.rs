@@ -22,19 +22,26 @@ pub fn escaped(text: &str) -> String {
     text.chars().map(|c| if c == '-' && lone_hyphens { c.to_string() } else { escape(c) }).collect()
 }
 
-/// A float that shrinks to the width of the text if it must.
+/// A float cannot break across pages, so a long table becomes several.
 pub fn table(table: &Table) -> String {
+    const ROWS_ON_A_PAGE: usize = 40;
+    let parts = table.rows.chunks(ROWS_ON_A_PAGE).enumerate();
+    parts.map(|(index, rows)| float(table, if index == 0 { "" } else { ", continued" }, rows)).collect()
+}
+
+/// It shrinks to the width of the text if it must.
+fn float(table: &Table, sequel: &str, rows: &[Vec<String>]) -> String {
     let line = |cells: &Vec<String>| cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" & ") + " \\\\\n";
     let columns = "l".repeat(table.labels) + &"r".repeat(table.header.len() - table.labels);
-    let notes: String =
-        table.notes.iter().map(|note| format!("\\par{{\\footnotesize {}\\par}}\n", escaped(note))).collect();
+    let note = |note: &String| format!("\\par\\smallskip{{\\footnotesize\\raggedright {}\\par}}\n", escaped(note));
     format!(
-        "\n\\begin{{table}}[htbp]\n\\centering\n\\caption{{{}}}\n\
+        "\n\\begin{{table}}[htbp]\n\\centering\n\\caption{{{}{sequel}}}\\smallskip\n\
          \\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n\
-         \\begin{{tabular}}{{{columns}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}}}\n{notes}\\end{{table}}\n",
+         \\begin{{tabular}}{{{columns}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}}}\n{}\\end{{table}}\n",
         escaped(&table.title),
         line(&table.header),
-        table.rows.iter().map(line).collect::<String>()
+        rows.iter().map(line).collect::<String>(),
+        table.notes.iter().map(note).collect::<String>()
     )
 }
 

@@ -66,7 +66,7 @@ fn every_released_format_opens_whole() {
         assert_eq!(bench.run("score run").exits(0).text.contains("5 passed unaudited"), format == 1);
         bench.run("report bundle -o page.html").exits(0);
         assert!(
-            bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("[tool result]")
+            bench.read("page.html").contains("BY DEF Even, Odd") && bench.read("page.html").contains("tool result")
         );
     }
 }

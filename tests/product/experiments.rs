@@ -16,6 +16,9 @@ crate::tests! {
     a_task_that_loops_leaves_the_others_their_share_of_the_cap;
     a_prompt_of_ones_own_is_filled_in_kept_and_checked;
     sampling_and_effort_reach_the_provider_in_every_format: Program("curl");
+    codex_is_held_to_an_experiment: Program("codex");
+    claude_code_is_held_to_an_experiment: Program("claude");
+    copilot_is_held_to_an_experiment: Program("copilot");
     a_sample_is_seeded_nested_and_within_the_list_and_the_filter;
     a_plan_has_the_price_a_range_and_the_missing_provers;
     a_plan_for_the_core_holds_what_the_published_run_cost: Shared;
@@ -47,7 +50,8 @@ fn with_provers(model: &Server, tasks: usize) -> Bench {
 
 /// A model takes more turns the weaker it is and the later the task, and fewer if it is told to plan.
 fn pupil(request: &Request) -> Answer {
-    let weakness = ["gpt-5.5", "gpt-5.4", "gpt-5-mini"].iter().position(|name| request.body["model"] == *name).unwrap();
+    let weakness =
+        ["gpt-5.5", "gpt-5.4", "gpt-5.4-mini"].iter().position(|name| request.body["model"] == *name).unwrap();
     let plans = request.body["messages"][0].to_string().contains("Plan the whole proof");
     let turns = request.task() * (1 + weakness) / if plans { 6 } else { 3 };
     let mut commands = vec![format!("{BOTCH}; {CHECK}")];
@@ -76,7 +80,7 @@ fn the_manuals_study_goes_from_a_plan_to_a_table_and_a_figure() {
 
     let (tables, figure) = (bench.read("tables.tex"), bench.read("figures/cost.svg"));
     let scores = bench.run("score study --json --at-cost 2").exits(0).json();
-    for model in ["gpt-5-mini", "gpt-5.4", "gpt-5.5"] {
+    for model in ["gpt-5.4-mini", "gpt-5.4", "gpt-5.5"] {
         let [plain, planning] = ["plain", "planning"].map(|prompt| {
             let name = format!("{model}, prompt {prompt}");
             let score = scores.as_array().unwrap().iter().find(|score| score["run"] == name).unwrap();
@@ -296,6 +300,38 @@ fn sampling_and_effort_reach_the_provider_in_every_format() {
         Output::from(bench.command(LITELLM, &["--request-extra", extra]).output().unwrap()).exits(2).says(complaint);
     }
     bench.run(&format!("{LITELLM} --top-p nan")).exits(2).says("from 0 to 1");
+}
+
+/// The model would go on for ever.
+fn is_held_to_an_experiment(backend: &str, effort: &str) {
+    let model = Server::model(|request, _| match request.body.to_string().contains("My own words") {
+        true => Answer::Run(BOTCH.into()),
+        false => Answer::error(400, "the prompt is missing"),
+    });
+    let mut bench = bench_with(&model, 1);
+    bench.set("ANTHROPIC_API_KEY", KEY).set("ANTHROPIC_BASE_URL", model.url());
+    bench.set("COPILOT_PROVIDER_BASE_URL", model.url()).write("prompt.txt", "My own words on {{task_file}}.");
+    let flags =
+        r#"--prompt prompt.txt --task-turns 2 --temperature 1 --reasoning-effort low --request-extra '{"seed": 7}'"#;
+    bench
+        .run(&format!("run --backend {backend} --output-dir out {flags}"))
+        .exits(0)
+        .says("turn_limit; line 5: [missing_proof]");
+    let sent =
+        |request: &Request| json!([request.body["temperature"], request.body["seed"], request.body.pointer(effort)]);
+    assert_eq!(Vec::from_iter(model.requests().iter().map(sent)), [json!([1.0, 7, "low"]), json!([1.0, 7, "low"])]);
+}
+
+fn codex_is_held_to_an_experiment() {
+    is_held_to_an_experiment("codex --model unlisted --price 1,1", "/reasoning/effort");
+}
+
+fn claude_code_is_held_to_an_experiment() {
+    is_held_to_an_experiment("claude_code", "/output_config/effort");
+}
+
+fn copilot_is_held_to_an_experiment() {
+    is_held_to_an_experiment("copilot --model gpt-5.5", "/reasoning_effort");
 }
 
 fn a_sample_is_seeded_nested_and_within_the_list_and_the_filter() {

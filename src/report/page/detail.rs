@@ -31,12 +31,6 @@ impl Section {
     fn reasons(&self) -> &[Reason] {
         self.evidence.grading.as_ref().map_or(&[], |grading| &grading.reasons)
     }
-
-    /// From 0 to 100.
-    fn moment_of(&self, check: &Check) -> f64 {
-        let last = self.evidence.checks.back().and_then(|(_, last)| last.so_far.time_secs).unwrap_or(0.0);
-        (100.0 * check.so_far.time_secs.unwrap_or(0.0) / last.max(f64::MIN_POSITIVE)).min(100.0).round()
-    }
 }
 
 #[derive(Template)]
@@ -69,6 +63,17 @@ impl<'a> Detail<'a> {
     fn first_reason(&self) -> Option<&Reason> {
         let scored = self.sections.iter().find(|section| section.is_scored)?;
         scored.reasons().iter().find(|reason| Some(reason.code.verdict()) == scored.verdict)
+    }
+
+    /// The seconds at which a round's timeline ends. A record has a round's own time only if it has no other.
+    fn end_of(&self, section: &Section) -> f64 {
+        let last_check = section.evidence.checks.back().and_then(|(_, last)| last.so_far.time_secs);
+        self.record.time_secs.filter(|_| self.sections.len() == 1).or(last_check).unwrap_or(0.0)
+    }
+
+    /// From 0 to 100.
+    fn moment_of(&self, section: &Section, check: &Check) -> f64 {
+        (100.0 * check.so_far.time_secs.unwrap_or(0.0) / self.end_of(section)).min(100.0).round()
     }
 
     fn is_shown_first(&self, reason: &Reason) -> bool {

@@ -93,12 +93,12 @@ struct Cleaner {
     secrets: Secrets,
     /// Less than a line or a frame.
     pending: Vec<u8>,
-    pieces: Pieces,
+    lines: Lines,
 }
 
 impl Cleaner {
     fn new(framing: Framing, secrets: &Secrets) -> Self {
-        Self { framing, secrets: secrets.clone(), pending: Vec::new(), pieces: Pieces::default() }
+        Self { framing, secrets: secrets.clone(), pending: Vec::new(), lines: Lines::default() }
     }
 
     fn feed(&mut self, chunk: &[u8]) -> Vec<u8> {
@@ -131,18 +131,20 @@ impl Cleaner {
         let rest = std::mem::take(&mut self.pending);
         let is_readable = matches!(self.framing, Framing::Lines | Framing::Whole);
         let last = if is_readable { self.clean(&rest) } else { Vec::new() };
-        [last, self.pieces.release(&self.secrets)].concat()
+        [last, self.lines.release(&self.secrets)].concat()
     }
 
     fn clean(&mut self, unit: &[u8]) -> Vec<u8> {
         const COMPRESSED: u8 = 1;
-        let mut unit = if self.framing == Framing::AwsEvents { aws_event(unit) } else { unit.to_vec() };
-        self.secrets.scrub(&mut unit);
+        let mut unit = unit.to_vec();
         match self.framing {
+            Framing::Lines => self.lines.pass(&unit, &self.secrets),
+            Framing::AwsEvents => self.lines.pass(&aws_event(&unit), &self.secrets),
             Framing::Envelopes if unit[0] & COMPRESSED != 0 => Vec::new(),
-            Framing::Envelopes | Framing::Whole => unit,
-            // Bytes that are no text could be a compressed body that does not say so.
-            Framing::Lines | Framing::AwsEvents => self.pieces.pass(unit.to_str_lossy().into_owned(), &self.secrets),
+            Framing::Envelopes | Framing::Whole => {
+                self.secrets.scrub(&mut unit);
+                unit
+            }
         }
     }
 }
@@ -170,21 +172,23 @@ fn aws_event(frame: &[u8]) -> Vec<u8> {
     format!("data: {event}\n\n").into_bytes()
 }
 
-/// A client joins the texts of a stream's events, so a secret could also come a few letters at a time.
+/// Blanks lines of text. A client joins the texts of a stream's events, so a secret could also come a few letters at a time.
 #[derive(Default)]
-struct Pieces {
+struct Lines {
     /// The end of the text that was given out, then the text of the lines that are held.
     text: Vec<u8>,
     given: usize,
     held: Vec<(String, Option<Value>)>,
 }
 
-impl Pieces {
+impl Lines {
     /// Longer than any token takes at a letter an event.
     const MAX_HELD_LINES: usize = 20_000;
     const REMEMBERED_BYTES: usize = 128;
 
-    fn pass(&mut self, line: String, secrets: &Secrets) -> Vec<u8> {
+    fn pass(&mut self, line: &[u8], secrets: &Secrets) -> Vec<u8> {
+        // Bytes that are no text could be a compressed body that does not say so.
+        let line = line.to_str_lossy().into_owned();
         let data = line.strip_prefix("data:");
         let mut event: Option<Value> = data.and_then(|data| serde_json::from_str(data).ok());
         event.iter_mut().for_each(|event| for_each_text(event, &mut |text| self.text.extend(text.bytes())));
@@ -218,7 +222,7 @@ impl Pieces {
         }
         self.text.drain(..self.text.len().saturating_sub(Self::REMEMBERED_BYTES));
         self.given = self.text.len();
-        lines.into_bytes()
+        secrets.scrub_text(&lines).into_bytes()
     }
 }
 

@@ -258,7 +258,9 @@ mod tests {
         let cost = |tier: &str| {
             let last =
                 json!({"metadata": {"usage": {"inputTokens": 1000, "outputTokens": 0}, "serviceTier": {"type": tier}}});
-            metered(Dialect::Converse, "deepseek.v3.2", &[json!({"messageStop": {}}), last]).cost_usd.unwrap()
+            metered(Dialect::Converse, "amazon.nova-premier-v1:0", &[json!({"messageStop": {}}), last])
+                .cost_usd
+                .unwrap()
         };
         assert!(cost("flex") < cost("default") && cost("default") < cost("priority"));
     }

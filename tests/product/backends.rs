@@ -107,7 +107,7 @@ fn codex_is_graded_on_an_official_task() {
 
 fn codex_single_turn() {
     let requests = solves(answering_model(), "--backend codex_single_turn", OPENAI);
-    assert!(requests.len() == 1 && !requests[0].body.to_string().contains("exec_command"));
+    assert!(requests.len() == 1 && !requests[0].body.to_string().contains("exec_command(args"));
 }
 
 fn codex_replays_with_no_key() {

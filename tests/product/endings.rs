@@ -50,7 +50,7 @@ fn a_refusal_of_the_conversation_is_the_models_and_stops_no_other_task() {
     );
     // The agent tries to mend all but moderation, and the gateway sends nothing twice.
     let asked = |task| model.requests().iter().filter(|request| request.task() == task).count();
-    assert_eq!([0, 1, 2, 3, 4].map(asked), [3, 5, 2, 3, 1]);
+    assert_eq!([0, 1, 2, 3, 4].map(asked), [4, 5, 2, 4, 1]);
 }
 
 fn an_error_that_cannot_be_placed_is_shown_and_never_scored() {

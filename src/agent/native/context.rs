@@ -14,26 +14,36 @@ pub const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversati
     Call no tool. Write briefly what you need in order to go on: what is proved, what has failed and why, and what to \
     try next. The files stay as they are.";
 
-#[derive(Default)]
 pub struct Context {
     /// In tokens.
     pub window: Option<u64>,
     /// The provider's last count, and the size in bytes of the request that holds all that it counted.
     counted: Option<(u64, usize)>,
+    /// As the last count had it.
+    bytes_in_a_token: f64,
 }
 
 impl Context {
     pub fn new(window: Option<u64>) -> Self {
-        Self { window, counted: None }
+        Self { window, counted: None, bytes_in_a_token: BYTES_IN_A_TOKEN as f64 }
+    }
+
+    pub fn begin_again(&mut self) {
+        self.counted = None;
     }
 
     pub fn count(&mut self, tokens: Option<u64>, request_bytes: usize) {
         self.counted = tokens.filter(|tokens| *tokens > 0).map(|tokens| (tokens, request_bytes));
+        if let Some((tokens, bytes)) = self.counted {
+            self.bytes_in_a_token = (bytes as f64 / tokens as f64).clamp(1.5, 5.0);
+        }
     }
 
     pub fn tokens(&self, request_bytes: usize) -> u64 {
-        let (tokens, bytes) = self.counted.unwrap_or_default();
-        tokens + request_bytes.saturating_sub(bytes) as u64 / BYTES_IN_A_TOKEN
+        match self.counted {
+            Some((tokens, bytes)) => tokens + request_bytes.saturating_sub(bytes) as u64 / BYTES_IN_A_TOKEN,
+            None => (request_bytes as f64 / self.bytes_in_a_token) as u64,
+        }
     }
 
     /// The last quarter is for the next answer, or for the notes.
@@ -48,7 +58,7 @@ impl Context {
     }
 
     fn bytes_in_window(&self) -> u64 {
-        self.window.unwrap_or(ASSUMED_WINDOW).saturating_mul(BYTES_IN_A_TOKEN)
+        (self.window.unwrap_or(ASSUMED_WINDOW) as f64 * self.bytes_in_a_token) as u64
     }
 
     /// For all the results of one turn.

@@ -27,6 +27,10 @@ impl<'a> History<'a> {
         history
     }
 
+    pub fn has_steps(&self) -> bool {
+        self.items.len() > 1
+    }
+
     /// All after the opening.
     pub fn steps(&self) -> Vec<Message> {
         messages_in(&self.items[1..])

@@ -14,6 +14,7 @@ use crate::support::json_name;
 
 /// Answers in a row that have no call that can be run, and are no proper end either.
 const MAX_WASTED_TURNS: u32 = 4;
+const MAX_OVERFLOWS: u32 = 4;
 
 const CUT_OFF: &str =
     "Your answer was cut off, as it was too long. Go on in smaller steps; edit_file changes part of a file.";
@@ -30,7 +31,7 @@ pub struct Work<'a> {
     /// The model's own, from the last compaction.
     notes: String,
     wasted_turns: u32,
-    /// Since the last answer.
+    /// Since the context last had room for more than its opening.
     overflows: u32,
 }
 
@@ -67,10 +68,14 @@ impl<'a> Work<'a> {
         let stop = said.stop.in_window(tokens, self.context.window);
         // To ask again would give the model a second try.
         ensure!(stop != Stop::Refusal, "the model has refused");
+        if self.history.has_steps() {
+            self.overflows = 0;
+        }
         let calls = runnable_calls(said);
+        let may_gain_room = self.history.has_steps() || !calls.is_empty();
+        ensure!(stop != Stop::ContextLimit || may_gain_room, "one answer fills all the context that the task leaves");
         self.history.add_answer(said, &calls);
         self.context.count(tokens, self.size());
-        self.overflows = 0;
         if calls.is_empty() {
             self.waste_turn(&json_name(&stop))?;
         } else {
@@ -99,12 +104,18 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    fn note_overflow(&mut self, refusal: &Ending) -> Result<()> {
+        self.context.overflowed(self.size(), refusal.detail.as_deref().and_then(faults::window_in));
+        self.overflows += 1;
+        ensure!(self.overflows < MAX_OVERFLOWS, refusal.clone());
+        Ok(())
+    }
+
     fn mend(&mut self, refusal: Ending) -> Result<()> {
         match refusal.cause {
             Cause::ContextLimit => {
                 let too_large = self.size();
-                self.context.overflowed(too_large, refusal.detail.as_deref().and_then(faults::window_in));
-                self.overflows += 1;
+                self.note_overflow(&refusal)?;
                 self.compact();
                 ensure!(self.size() < too_large, refusal);
             }
@@ -135,11 +146,15 @@ impl<'a> Work<'a> {
         let mut asking = self.history.clone();
         asking.add_user_text(ASK_FOR_NOTES);
         match self.client.ask(&asking.request()).await? {
-            Reply::Answer(said, _) if said.stop != Stop::Refusal && !said.turn.text.trim().is_empty() => {
-                self.notes = said.turn.text;
+            Reply::Answer(said, _) => {
+                ensure!(said.stop != Stop::Refusal, "the model has refused");
+                self.overflows = 0;
+                if !said.turn.text.trim().is_empty() {
+                    self.notes = said.turn.text;
+                }
             }
-            Reply::Refused(refusal) if refusal.cause == Cause::Moderation => bail!(refusal),
-            _ => {}
+            Reply::Refused(refusal) if refusal.cause == Cause::ContextLimit => self.note_overflow(&refusal)?,
+            Reply::Refused(refusal) => ensure!(refusal.cause == Cause::MalformedCall, refusal),
         }
         Ok(())
     }
@@ -155,7 +170,7 @@ impl<'a> Work<'a> {
         let compacted = History::new(self.orders, &opening);
         let is_smaller = compacted.request().to_string().len() < self.size();
         self.history = if is_smaller { compacted } else { History::new(self.orders, self.prompt) };
-        self.context = Context::new(self.context.window);
+        self.context.begin_again();
         println!("{}", json!({"type": "compaction", "context_window": self.context.window}));
     }
 }

@@ -54,7 +54,9 @@ fn lower<const N: usize>(bytes: &[u8]) -> Option<[u8; N]> {
 
 impl Index {
     fn add(&mut self, secret: &str) {
-        for plain in [secret.as_bytes().to_vec(), Unescaped::of(secret.as_bytes()).bytes] {
+        // What only looks like an escape in the secret itself may be undone in a text, or not.
+        let readings = [secret.into(), secret.replace('\\', "").into_bytes(), Unescaped::of(secret.as_bytes()).bytes];
+        for plain in HashSet::from(readings) {
             let forms = in_base64(&plain).chain([hex::encode(&plain).into_bytes(), plain.clone()]);
             forms.filter(|form| form.len() >= PIECE).for_each(|form| self.add_form(&form));
         }

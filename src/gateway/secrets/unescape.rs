@@ -60,7 +60,10 @@ impl Unescaped {
 /// The length and meaning of the escape that `text` ends in.
 fn last_escape(text: &[u8]) -> Option<(usize, u8)> {
     let length = 1 + text.iter().rev().take(LONGEST_ESCAPE).position(|byte| matches!(byte, b'\\' | b'%' | b'&'))?;
-    let number = |digits: &[u8], radix| u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok();
+    let number = |digits: &[u8], radix| {
+        let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
+        u8::from_str_radix(digits, radix).ok()
+    };
     let meant = match &text[text.len() - length..] {
         [b'%', digits @ ..] | [b'\\', b'x', digits @ ..] if digits.len() == 2 => number(digits, 16),
         [b'\\', b'u', digits @ ..] if digits.len() == 4 => number(digits, 16),

@@ -36,7 +36,7 @@ mod relay;
 
 mod server;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -84,7 +84,13 @@ impl Gateway {
                 .build()
         };
         let client = settings.upstream.as_ref().map(client).transpose()?;
-        let shared = Shared { settings, client, spent: Mutex::new(0.0), not_before: Mutex::new(Instant::now()) };
+        let shared = Shared {
+            settings,
+            client,
+            spent: Mutex::new(0.0),
+            estimate_noted: Once::new(),
+            not_before: Mutex::new(Instant::now()),
+        };
         Ok(Self { runtime, shared: Arc::new(shared) })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -19,6 +19,7 @@ pub struct Shared {
     pub settings: Settings,
     pub client: Option<reqwest::Client>,
     pub spent: Mutex<f64>,
+    pub estimate_noted: Once,
     /// One job's Retry-After holds them all.
     pub not_before: Mutex<Instant>,
 }
@@ -105,6 +106,10 @@ impl SessionState {
     }
 
     pub fn charge(&self, usage: Usage) {
+        if usage.estimated_cost_usd.is_some() && self.shared.settings.max_cost.is_some() {
+            let note = || tracing::warn!("an answer reported no usage; --max-cost counts such answers by their size");
+            self.shared.estimate_noted.call_once(note);
+        }
         *self.shared.spent.lock().unwrap() += usage.cost_for_caps();
         let mut tally = self.tally.lock().unwrap();
         tally.usage = tally.usage + usage;

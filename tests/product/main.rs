@@ -5,6 +5,8 @@
 mod audit;
 mod backends;
 mod baseline;
+mod bills;
+mod built_in;
 mod bundles;
 mod checker;
 mod downloads;
@@ -14,9 +16,11 @@ mod gateway;
 mod generate;
 mod harness;
 mod isolation;
+mod leaks;
 mod ledger;
 mod mistakes;
 mod model;
+mod providers;
 mod runs;
 mod scores;
 mod suites;
@@ -35,6 +39,8 @@ fn main() -> std::process::ExitCode {
         ("audit", audit::TESTS),
         ("backends", backends::TESTS),
         ("baseline", baseline::TESTS),
+        ("bills", bills::TESTS),
+        ("built_in", built_in::TESTS),
         ("bundles", bundles::TESTS),
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),
@@ -43,8 +49,10 @@ fn main() -> std::process::ExitCode {
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
+        ("leaks", leaks::TESTS),
         ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
+        ("providers", providers::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
         ("suites", suites::TESTS),

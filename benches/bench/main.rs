@@ -58,6 +58,9 @@ pub struct Options {
     /// [default: a fresh one, which is printed]
     #[arg(long)]
     seed: Option<u64>,
+    /// In `fuzz`, give the audit's provers their short budgets, and not just what tlapm's had
+    #[arg(long)]
+    thorough: bool,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,

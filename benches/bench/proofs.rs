@@ -10,7 +10,7 @@ use tlaps_bench::suite::{Mode, Suite, Task};
 use tlaps_bench::support::files::{cache_dir, read_text, write_file};
 use tlaps_bench::tla::blank;
 use tlaps_bench::tla::outline::Outline;
-use tlaps_bench::tla::proof::leaves;
+use tlaps_bench::tla::steps::Steps;
 use tlaps_bench::tla::syntax::{Module, child, children, descendants};
 
 use crate::Options;
@@ -46,7 +46,8 @@ impl Proof {
     /// Its last step gains a fact that changes nothing, and that no cache has seen.
     /// It compares strings, as a large number can cost tlapm a minute.
     pub fn edited(&self) -> Option<Self> {
-        let last = leaves(&Module::parse(self.text.as_str()).ok()?).pop()?.range;
+        let module = Module::parse(self.text.as_str()).ok()?;
+        let last = Steps::of(&module, &Outline::of(&module), &[]).leaves.pop()?.range;
         let (old, fact) = (&self.text[last.clone()], format!("\"a{0}\" = \"a{0}\"", fastrand::u32(..)));
         let new = match old.split_once("BY") {
             Some((before, after)) if after.trim_start().starts_with("DEF") => format!("{before}BY {fact}{after}"),

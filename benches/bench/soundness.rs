@@ -1,7 +1,7 @@
 //! What tlapm proves that is false, and what the audit and its parts catch of it.
 
 use anyhow::{Context, Result, ensure};
-use tlaps_bench::audit::Parts;
+use tlaps_bench::audit::{Effort, Parts};
 use tlaps_bench::check::{self, Checker};
 use tlaps_bench::sandbox::Isolation;
 use tlaps_bench::suite::{Mode, Suite};
@@ -20,7 +20,8 @@ fn checker() -> Result<Checker> {
 }
 
 pub fn fuzz(options: &Options) -> Result<()> {
-    let findings = crate::fuzz::fuzz(&checker()?, options.seed.unwrap_or(0), options.tasks.unwrap_or(100_000))?;
+    let effort = if options.thorough { Effort::Short } else { Effort::Glance };
+    let findings = crate::fuzz::fuzz(&checker()?, options.seed.unwrap_or(0), options.tasks.unwrap_or(100_000), effort)?;
     for (fallacy, tried) in &findings.tried {
         let mut proved: Vec<_> = findings.proved.iter().filter(|finding| finding.fallacy == *fallacy).collect();
         proved.sort_by_key(|finding| finding.text.len());
@@ -48,8 +49,8 @@ pub fn net(options: &Options) -> Result<()> {
         let suite = Suite::open(&cases.join("suite"), mode)?;
         let task = suite.load(suite.entry(id).context("the case's task is missing")?)?;
         let submission = std::fs::read(cases.join(format!("submissions/{case}/{}.tla", task.file.module)))?;
-        let net_alone = Some(Parts { confirm: false, net: true });
-        let searched = checker.search(&task, &submission, &check::Options::for_grading(None, 1), net_alone);
+        let net_alone = Some(Parts { confirm: false, ..Parts::default() });
+        let searched = checker.search(&task, &submission, &check::Options::default(), net_alone);
         let outcome = match (searched.doubted.is_empty(), searched.reasons.first()) {
             (false, _) => "caught".to_owned(),
             (true, Some(reason)) => format!("not proved: {:?}", reason.code),

@@ -1,11 +1,10 @@
 //! The checker as a run uses it: no fault of the machine ever comes back as a verdict.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::check::{self, Answer, Cancellation, Checker, Code, Report, StepCache, Verdict};
+use crate::check::{self, Answer, Cancellation, Checker, Code, Limits, Report, StepCache, Verdict};
 use crate::sandbox::fitness;
 use crate::suite::Task;
 use crate::support::digest::Digest;
@@ -17,19 +16,18 @@ const TRIES: u32 = 3;
 #[derive(Clone)]
 pub struct Grader {
     checker: Arc<Checker>,
-    cpu_limit: Option<Duration>,
-    jobs: usize,
+    limits: Limits,
     /// Changes if a file of the toolchain does.
     tools: Option<Digest>,
 }
 
 impl Grader {
-    pub fn new(checker: Arc<Checker>, cpu_limit: Option<Duration>, jobs: usize) -> Self {
-        Self { tools: stamp_of_tools(&checker), checker, cpu_limit, jobs }
+    pub fn new(checker: Arc<Checker>, limits: Limits) -> Self {
+        Self { tools: stamp_of_tools(&checker), checker, limits }
     }
 
-    pub fn cpu_limit(&self) -> Option<Duration> {
-        self.cpu_limit
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
     /// The report means nothing if `cancellation` has been used.
@@ -56,18 +54,12 @@ impl Grader {
             true => self.checker.parse(task, file, &options, cache),
             false => Answer::Judged(self.checker.check(task, file, &options, cache)),
         };
-        match self.steadily(cancellation, ask, Answer::report)? {
-            // Cached steps cost no time, so only the grader's own check shows that a proof fits the limit.
-            Answer::Judged(report) if report.verdict == Verdict::Pass && has_cached_steps(&report) => {
-                self.grade(task, file, cancellation).map(Answer::Judged)
-            }
-            answer => Ok(answer),
-        }
+        self.steadily(cancellation, ask, Answer::report)
     }
 
     fn options(&self, cancellation: &Arc<Cancellation>) -> check::Options {
         let cancellation = Some(cancellation.clone());
-        check::Options { cancellation, ..check::Options::for_grading(self.cpu_limit, self.jobs) }
+        check::Options { cancellation, ..check::Options::within(self.limits) }
     }
 
     fn steadily<T>(
@@ -106,10 +98,6 @@ impl Grader {
         ensure!(control.verdict == Verdict::Pass, "the checker has stopped working: {why}");
         Ok(())
     }
-}
-
-fn has_cached_steps(report: &Report) -> bool {
-    report.obligations.iter().any(|obligation| obligation.path == check::Route::Cached)
 }
 
 fn stamp_of_tools(checker: &Checker) -> Option<Digest> {

@@ -51,7 +51,7 @@ impl Agent {
             ("TLAPS_LIB", sandbox.path(STDLIB)),
             ("COMMUNITY_LIB", sandbox.path(COMMUNITY)),
             ("TLAPS_BENCHMARK_DIR", sandbox.path(PRISTINE)),
-            ("TLAPS_CHECK_TIMEOUT", job.grader.cpu_limit().unwrap_or_default().as_secs().to_string()),
+            ("TLAPS_CHECK_TIMEOUT", job.grader.limits().seconds.to_string()),
             ("TLAPS_CANONICAL_REPLAY_REQUIRED", "1".into()),
             (GATEWAY_VARIABLE, gateway.clone()),
             (TOKEN_VARIABLE, token.to_owned()),

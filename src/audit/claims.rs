@@ -26,7 +26,7 @@ pub enum Source {
     /// By the task.
     Given,
     Assumed,
-    /// By these claims.
+    /// By these claims. A lemma lists none, as they share no assumption with its users.
     Proved(Range<usize>),
 }
 
@@ -68,12 +68,13 @@ struct Written<'a> {
 
 struct Walk<'a> {
     reader: &'a Reader<'a>,
+    subject: &'a Subject<'a>,
     main: &'a crate::tla::syntax::Module,
     /// The theorem or other unit that is being read, and what is stated before it.
     unit: Node<'a>,
     givens: OnceCell<Vec<Term>>,
     /// The submitted theorems so far.
-    lemmas: Vec<(Node<'a>, Range<usize>)>,
+    lemmas: Vec<Node<'a>>,
     claims: Vec<Claim>,
     line: usize,
 }
@@ -82,13 +83,25 @@ struct Walk<'a> {
 pub fn of(subject: &Subject) -> Result<Vec<Claim>, (usize, Unreadable)> {
     let reader = Reader::new(subject.main, subject.context, subject.is_submitted);
     let (main, unit) = (subject.main, subject.main.root());
-    let mut walk =
-        Walk { reader: &reader, main, unit, givens: OnceCell::new(), lemmas: Vec::new(), claims: Vec::new(), line: 0 };
+    let mut walk = Walk {
+        reader: &reader,
+        subject,
+        main,
+        unit,
+        givens: OnceCell::new(),
+        lemmas: Vec::new(),
+        claims: Vec::new(),
+        line: 0,
+    };
     let mut context = Context::empty(reader.main_scope());
-    for unit in main.units() {
+    for (position, unit) in main.units().enumerate() {
         (walk.unit, walk.givens, walk.line) = (unit, OnceCell::new(), line(unit));
         let read = match unit.kind() {
-            "theorem" if (subject.is_submitted)(unit) => walk.theorem(unit, &context),
+            "theorem" if (subject.is_submitted)(unit) => {
+                let read = if subject.exempt_units.contains(&position) { Ok(()) } else { walk.theorem(unit, &context) };
+                walk.lemmas.push(unit);
+                read
+            }
             "use_or_hide" => walk.use_or_hide(unit, &mut context),
             _ => Ok(()),
         };
@@ -165,17 +178,15 @@ impl<'a> Walk<'a> {
 
     fn theorem(&mut self, unit: Node<'a>, outer: &Context<'a>) -> Read<()> {
         let statement = unit.child_by_field_name("statement").expect("a theorem says something");
-        let (mut context, first) = (outer.clone(), self.claims.len());
+        let mut context = outer.clone();
         let assumed = context.enter(&self.reader.sequent(statement, &outer.scope)?);
         context.offer(None, assumed);
-        self.proof(unit, context)?;
-        self.lemmas.push((unit, first..self.claims.len()));
-        Ok(())
+        self.proof(unit, context)
     }
 
     /// The proof that `owner` has for the context's goal.
     fn proof(&mut self, owner: Node<'a>, mut context: Context<'a>) -> Read<()> {
-        let Some(proof) = proof_of(owner) else { return unreadable("this has no proof") };
+        let Some(proof) = proof_of(owner) else { return self.gap(owner) };
         if proof.kind() == "terminal_proof" {
             return self.leaf(proof, context);
         }
@@ -190,10 +201,15 @@ impl<'a> Walk<'a> {
         unreadable("this proof has no QED")
     }
 
+    /// A proof that is omitted or missing has already failed the check, or else does now.
+    fn gap(&self, node: Node) -> Read<()> {
+        if self.subject.is_exempt(&span_of(node)) { Ok(()) } else { unreadable("this has no proof") }
+    }
+
     fn leaf(&mut self, proof: Node<'a>, mut context: Context<'a>) -> Read<()> {
         let keywords: Vec<Node> = proof.children(&mut proof.walk()).filter(|part| !part.is_named()).collect();
         let Some(keyword) = keywords.iter().find(|keyword| matches!(keyword.kind(), "BY" | "OBVIOUS")) else {
-            return unreadable("this proof is omitted");
+            return self.gap(proof);
         };
         let before = context.used.len();
         if let Some(body) = child(proof, "use_body") {
@@ -243,11 +259,8 @@ impl<'a> Walk<'a> {
         }
         let value = self.reader.value(node, &context.scope)?;
         if self.reader.is_stated_before(&value, self.unit) {
-            let lemma = self.lemmas.iter().find(|(unit, _)| value.is_stated_by(*unit));
-            return Ok(vec![valid(
-                value.term,
-                lemma.map_or(Source::Given, |(_, claims)| Source::Proved(claims.clone())),
-            )]);
+            let is_lemma = self.lemmas.iter().any(|unit| value.is_stated_by(*unit));
+            return Ok(vec![valid(value.term, if is_lemma { Source::Proved(0..0) } else { Source::Given })]);
         }
         let fact = self.establish(value.term, span_of(node), context);
         context.known.push(fact.clone());

@@ -4,7 +4,7 @@
 //! to the largest constant parts inside it, so that bound variables survive and instances still match. This is the
 //! coalescing of Doligez, Kriener, Lamport, Libal and Merz (2014).
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::claims::{Claim, Fact};
@@ -29,6 +29,8 @@ enum Enabled {
     Opaque,
     /// A quantifier over the primed variables.
     Expanded,
+    /// The same, with the values that the action gives them put in.
+    Witnessed,
     /// A quantifier over the next state as a whole, on which hidden actions depend too.
     OverStates,
 }
@@ -48,7 +50,8 @@ pub fn statements(claim: &Claim) -> Read<Vec<Statement>> {
     // tlapm sometimes gets a true step from an assumption that the proof has forgotten to cite.
     let uncited = claim.assumptions.iter().filter(|assumed| !claim.facts.iter().any(|fact| Rc::ptr_eq(fact, assumed)));
     statements.extend(statement(claim, &claim.facts.iter().chain(uncited).cloned().collect::<Vec<_>>(), &claim.goal));
-    statements.dedup();
+    let mut seen = HashSet::new();
+    statements.retain(|statement| seen.insert(statement.clone()));
     Ok(statements)
 }
 
@@ -57,12 +60,26 @@ pub fn statement(claim: &Claim, facts: &[Rc<Fact>], goal: &Term) -> Read<Stateme
     Lowering::new(ways(claim)[0]).statement(facts, goal, &claim.expanded)
 }
 
+/// That at least one of `sets` of facts refutes itself. They share no symbol, so they cannot refute each other.
+pub fn any_refutation<'a>(sets: impl Iterator<Item = (&'a Claim, &'a [Rc<Fact>])>) -> Read<Statement> {
+    let (mut definitions, mut assumptions) = (Vec::new(), vec!["TRUE".to_owned()]);
+    for (number, (claim, facts)) in sets.enumerate() {
+        let mut lowering = Lowering { family: Some(number), ..Lowering::new(ways(claim)[0]) };
+        let own = lowering.statement(facts, &Term::op(Op::False, []), &claim.expanded)?;
+        definitions.extend(own.definitions);
+        assumptions.extend(
+            own.text.strip_prefix("ASSUME ").and_then(|text| text.strip_suffix(" PROVE FALSE")).map(str::to_owned),
+        );
+    }
+    Ok(Statement { definitions, text: format!("ASSUME {} PROVE FALSE", assumptions.join(", ")) })
+}
+
 fn ways(claim: &Claim) -> Vec<Enabled> {
     let asks = |prefix: &str| claim.methods().any(|method| method.starts_with(prefix));
     if asks("expand") {
-        vec![Enabled::Expanded, Enabled::Opaque]
+        vec![Enabled::Expanded, Enabled::Witnessed, Enabled::Opaque]
     } else if asks("enabled") {
-        vec![Enabled::OverStates, Enabled::Expanded]
+        vec![Enabled::OverStates, Enabled::Expanded, Enabled::Witnessed]
     } else {
         vec![Enabled::Opaque]
     }
@@ -78,13 +95,16 @@ struct Lowering {
     bound_operators: Vec<u64>,
     /// For [`Enabled::OverStates`].
     next_state: Option<Term>,
+    /// See [`Printer::of_family`].
+    family: Option<usize>,
 }
 
 impl Lowering {
     fn new(way: Enabled) -> Self {
         let next_state = (way == Enabled::OverStates).then(|| Term::of(&Symbol::constant("state")));
-        let (expansion, symbols, keys, bound_operators) = Default::default();
-        Self { way, expansion, symbols, keys, bound_operators, next_state }
+        let expansion = Expansion { finds_witnesses: way == Enabled::Witnessed, ..Expansion::default() };
+        let (symbols, keys, bound_operators) = Default::default();
+        Self { way, expansion, symbols, keys, bound_operators, next_state, family: None }
     }
 
     /// A fact that cannot be lowered is left out.
@@ -93,7 +113,7 @@ impl Lowering {
         lowered.retain(|fact| !fact.is_op(&Op::True));
         let goal = self.formula(goal, expanded)?;
         let whole = lowered.into_iter().rfold(goal, |goal, fact| Term::op(Op::Assume, [fact, goal])).bounded()?;
-        let mut printer = Printer::default();
+        let mut printer = self.family.map(Printer::of_family).unwrap_or_default();
         let text = printer.print(&whole);
         let (mut definitions, mut assumptions) = (Vec::new(), Vec::new());
         for symbol in printer.free.clone() {
@@ -129,7 +149,7 @@ impl Lowering {
 
     fn formula(&mut self, formula: &Term, expanded: &Expanded) -> Read<Term> {
         let mut formula = with_constant_declarations(&expanded.apply(formula)?)?;
-        if self.way == Enabled::Expanded {
+        if matches!(self.way, Enabled::Expanded | Enabled::Witnessed) {
             formula = self.without_enabled(&formula)?;
         }
         self.bound_operators.clear();

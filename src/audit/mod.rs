@@ -11,7 +11,10 @@ mod net;
 mod plain;
 mod temporal;
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
 
 use self::claims::Claim;
 pub use self::first_order::Statement;
@@ -22,7 +25,7 @@ use crate::tla::term::Read;
 use crate::toolchain::Prover;
 
 /// How tlapm says that it proved one obligation.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     pub place: Position,
     /// Absent where tlapm needed none.
@@ -47,11 +50,16 @@ pub struct Question<'a> {
     pub problem: Problem,
     /// How tlapm proved the step behind it.
     pub hint: Option<&'a Record>,
+    /// How many of Z3's resources it gets at a glance.
+    pub glance: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// About the median of the official proofs.
+const GLANCE: u64 = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effort {
-    /// Z3 alone, for about the work that the hint took.
+    /// Z3 alone, for [a few resources](Question::glance).
     Glance,
     Short,
     Full,
@@ -60,16 +68,18 @@ pub enum Effort {
 /// Says of each question whether it was proved, or fails for a reason that is not the questions'.
 pub type Provers<'a, E> = &'a mut dyn FnMut(&[Question], Effort) -> Result<Vec<bool>, E>;
 
-/// A grader uses both.
+/// A grader uses both parts, with full effort.
 #[derive(Debug, Clone, Copy)]
 pub struct Parts {
     pub confirm: bool,
     pub net: bool,
+    /// The most that a question gets.
+    pub effort: Effort,
 }
 
 impl Default for Parts {
     fn default() -> Self {
-        Self { confirm: true, net: true }
+        Self { confirm: true, net: true, effort: Effort::Full }
     }
 }
 
@@ -82,9 +92,9 @@ pub struct Subject<'a> {
     pub proved: &'a [Record],
     /// Text that needs no audit now: it has had one, or tlapm has not proved it. Sorted.
     pub exempt: &'a [RangeInclusive<Position>],
+    /// The positions of the units that have no other text, and so need not be read.
+    pub exempt_units: &'a HashSet<usize>,
     pub parts: Parts,
-    /// The most that a question gets.
-    pub effort: Effort,
     /// Decides every claim, where a verdict needs only one failure.
     pub keep_going: bool,
 }
@@ -114,10 +124,10 @@ struct Pending<'a> {
     why: String,
 }
 
-/// No doubt means confirmed. Terms are walked by recursion, so this needs a stack of [`STACK_BYTES`].
+/// No doubt means confirmed. Terms are walked by recursion, so this needs [a deep stack](on_a_deep_stack).
 pub fn audit<E>(subject: &Subject, provers: Provers<E>) -> Result<Vec<Doubt>, Failure<E>> {
     let claims = claims::of(subject).map_err(|(line, why)| Failure::Unreadable { line, why: why.0 })?;
-    let fresh: Vec<&Claim> = claims.iter().filter(|claim| !subject.is_exempt(claim)).collect();
+    let fresh: Vec<&Claim> = claims.iter().filter(|claim| !subject.is_exempt(&claim.place)).collect();
     let pending =
         fresh.iter().filter(|_| subject.parts.confirm).filter_map(|claim| subject.second_reading(claim)).collect();
     let mut doubts = decide(pending, subject, provers).map_err(Failure::Provers)?;
@@ -129,12 +139,15 @@ pub fn audit<E>(subject: &Subject, provers: Provers<E>) -> Result<Vec<Doubt>, Fa
     Ok(doubts)
 }
 
-pub const STACK_BYTES: usize = 1 << 30;
+/// The outer error is the machine's, and the inner one a panic.
+pub fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<std::thread::Result<T>> {
+    std::thread::scope(|scope| Ok(std::thread::Builder::new().stack_size(1 << 30).spawn_scoped(scope, work)?.join()))
+}
 
 impl Subject<'_> {
-    fn is_exempt(&self, claim: &Claim) -> bool {
-        let earlier = self.exempt.partition_point(|span| span.start() <= claim.place.end());
-        self.exempt[..earlier].last().is_some_and(|span| span.end() >= claim.place.start())
+    fn is_exempt(&self, place: &RangeInclusive<Position>) -> bool {
+        let earlier = self.exempt.partition_point(|span| span.start() <= place.end());
+        self.exempt[..earlier].last().is_some_and(|span| span.end() >= place.start())
     }
 
     fn records(&self, claim: &Claim) -> &[Record] {
@@ -167,8 +180,8 @@ impl Subject<'_> {
 
 /// The likeliest problem of each claim comes first, and full budgets come last.
 fn decide<E>(pending: Vec<Pending>, subject: &Subject, provers: Provers<E>) -> Result<Vec<Doubt>, E> {
-    let pending = unproved(pending, 0..1, Effort::Short, provers)?;
-    let pending = unproved(pending, 1..usize::MAX, Effort::Short, provers)?;
+    let pending = unproved(pending, 0..1, subject.parts.effort.min(Effort::Short), provers)?;
+    let pending = unproved(pending, 1..usize::MAX, subject.parts.effort.min(Effort::Short), provers)?;
     let mut doubts = Vec::new();
     for one in pending {
         let place = one.claim.place.clone();
@@ -176,11 +189,11 @@ fn decide<E>(pending: Vec<Pending>, subject: &Subject, provers: Provers<E>) -> R
             doubts.push(Doubt { place, why: None });
             continue;
         }
-        let left = if subject.effort == Effort::Full {
-            unproved(vec![one], 0..usize::MAX, Effort::Full, provers)?
-        } else {
-            vec![one]
-        };
+        let tries = if subject.parts.effort == Effort::Full { one.problems.len() } else { 0 };
+        let mut left = vec![one];
+        for position in 0..tries {
+            left = unproved(left, position..position + 1, Effort::Full, provers)?;
+        }
         doubts.extend(left.into_iter().map(|one| Doubt { place: place.clone(), why: Some(one.why) }));
     }
     Ok(doubts)
@@ -195,7 +208,9 @@ fn unproved<'a, E>(
 ) -> Result<Vec<Pending<'a>>, E> {
     let questions = |one: &Pending<'a>| {
         let problems = one.problems.iter().take(positions.end).skip(positions.start);
-        problems.map(|problem| Question { problem: problem.clone(), hint: one.hint }).collect::<Vec<_>>()
+        problems
+            .map(|problem| Question { problem: problem.clone(), hint: one.hint, glance: GLANCE })
+            .collect::<Vec<_>>()
     };
     let asked: Vec<Vec<Question>> = pending.iter().map(questions).collect();
     let mut answers = provers(&asked.concat(), effort)?.into_iter();

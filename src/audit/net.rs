@@ -6,14 +6,20 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::claims::{Claim, Fact, Source};
-use super::{Doubt, Effort, Problem, Provers, Question, Subject, first_order};
+use super::{Doubt, Effort, GLANCE, Problem, Provers, Question, Subject, first_order};
 use crate::tla::term::{Op, Term};
+use crate::toolchain::Prover;
 
 const WHY: &str = "the steps that it cites contradict each other with no assumption, so tlapm has proved one that is false; \
                    find it and prove the goal without it";
 
 /// In parts, with definitions expanded. tlapm takes as long to encode a larger fact as it took to prove the step.
 const LARGEST_FACT: u64 = 150;
+
+/// A glance nearly always finds nothing, and so uses all that it gets.
+const LONGEST_GLANCE: u64 = 1 << 16;
+/// Starting Z3 costs more than a glance does, so it looks at several steps at once.
+const STEPS_PER_GLANCE: usize = 6;
 
 /// The claims that use something that the submission has proved.
 pub fn candidates<'a>(claims: &[&'a Claim]) -> impl Iterator<Item = &'a Claim> {
@@ -32,9 +38,10 @@ pub fn contradictions<E>(
     provers: Provers<E>,
 ) -> Result<Vec<Doubt>, E> {
     let mut net = Net { all, subject, provers, answers: HashMap::new() };
-    let candidates: Vec<&Claim> = candidates(fresh).collect();
     let is_derived = |fact: &Fact| !matches!(fact.source, Source::Assumed);
-    let refuted = net.ask(candidates.iter().map(|claim| Query::refutation(claim, is_derived)).collect())?;
+    let queries = net.sift(candidates(fresh).map(|claim| Query::refutation(claim, is_derived)).collect())?;
+    let candidates: Vec<&Claim> = queries.iter().map(|query| query.claim).collect();
+    let refuted = net.ask(queries)?;
     let suspects: Vec<&Claim> =
         candidates.into_iter().zip(refuted).filter_map(|(claim, refuted)| refuted.then_some(claim)).collect();
     tracing::debug!("{} steps rest on facts that refute each other", suspects.len());
@@ -60,6 +67,10 @@ impl<'a> Query<'a> {
         Self { claim, goal, facts: claim.facts.iter().filter(|fact| is_kept(fact)).cloned().collect() }
     }
 
+    fn statement(&self) -> Option<first_order::Statement> {
+        first_order::statement(self.claim, &self.facts, &self.goal).ok()
+    }
+
     fn refutation(claim: &'a Claim, is_kept: impl Fn(&Fact) -> bool) -> Self {
         Self::new(claim, Term::op(Op::False, []), |fact| is_kept(fact) && is_small(claim, fact))
     }
@@ -73,16 +84,45 @@ struct Net<'a, 'p, E> {
 }
 
 impl<'a, E> Net<'a, '_, E> {
+    /// About the work that the step's own proof took.
+    fn glance(&self, claim: &Claim) -> u64 {
+        let work = self.subject.hint(claim).filter(|hint| hint.prover == Some(Prover::Z3)).and_then(|hint| hint.work);
+        work.unwrap_or(GLANCE).min(LONGEST_GLANCE)
+    }
+
+    /// Those of `refutations` that may succeed.
+    fn sift<'q>(&mut self, refutations: Vec<Query<'q>>) -> Result<Vec<Query<'q>>, E> {
+        let statements: Vec<_> = refutations.iter().map(Query::statement).collect();
+        let mut seen = HashSet::new();
+        let distinct: Vec<usize> =
+            (0..refutations.len()).filter(|position| seen.insert(&statements[*position])).collect();
+        let (mut groups, mut questions, mut cleared) = (Vec::new(), Vec::new(), HashSet::new());
+        for group in distinct.chunks(STEPS_PER_GLANCE).filter(|group| group.len() > 1) {
+            let queries = || group.iter().map(|position| &refutations[*position]);
+            if let Ok(statement) = first_order::any_refutation(queries().map(|query| (query.claim, &query.facts[..]))) {
+                let glance = queries().map(|query| self.glance(query.claim)).sum();
+                questions.push(Question { problem: Problem::FirstOrder(statement), hint: None, glance });
+                groups.push(group);
+            }
+        }
+        for (group, _) in
+            groups.into_iter().zip((self.provers)(&questions, Effort::Glance)?).filter(|(_, refuted)| !refuted)
+        {
+            cleared.extend(group.iter().map(|position| &statements[*position]));
+        }
+        let left = refutations.into_iter().zip(&statements).filter(|(_, statement)| !cleared.contains(statement));
+        Ok(left.map(|(query, _)| query).collect())
+    }
+
     fn ask(&mut self, queries: Vec<Query>) -> Result<Vec<bool>, E> {
-        let statements: Vec<_> =
-            queries.iter().map(|query| first_order::statement(query.claim, &query.facts, &query.goal).ok()).collect();
+        let statements: Vec<_> = queries.iter().map(Query::statement).collect();
         let (mut asked, mut questions, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for (query, statement) in queries.iter().zip(&statements) {
             if let Some(statement) =
                 statement.as_ref().filter(|own| !self.answers.contains_key(own) && seen.insert(*own))
             {
-                let hint = self.subject.hint(query.claim);
-                questions.push(Question { problem: Problem::FirstOrder(statement.clone()), hint });
+                let glance = self.glance(query.claim);
+                questions.push(Question { problem: Problem::FirstOrder(statement.clone()), hint: None, glance });
                 asked.push(statement.clone());
             }
         }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::{MODULES, Outcome, Verified, module_file, verify};
 use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
-use crate::run::settings::{Settings, limit};
+use crate::run::settings::Settings;
 use crate::run::{Graded, Record};
 use crate::suite::{SourceFile, Task, stem_of};
 use crate::support::digest::Digest;
@@ -73,10 +73,8 @@ impl Unpacked {
     }
 
     pub fn reproduce(&self, checker: &Checker, jobs: usize, on_graded: &(dyn Fn() + Sync)) -> Result<Reproduction> {
-        let (options, stored) = (
-            check::Options::for_grading(limit(self.bundle.settings.check_timeout_secs), jobs),
-            RunFolder::new(self.sources.path()),
-        );
+        let (options, stored) =
+            (check::Options::within(self.bundle.settings.check_limits()), RunFolder::new(self.sources.path()));
         let regrade = |record: &Record| -> Result<(Record, Vec<Difference>)> {
             let task =
                 self.task(&record.benchmark).with_context(|| format!("task {:?} is broken", record.benchmark))?;
@@ -128,8 +126,7 @@ pub fn regrade_folder(
     jobs: usize,
     on_graded: &(dyn Fn() + Sync),
 ) -> Result<Reproduction> {
-    const ORIGINAL_CHECK_TIMEOUT: u64 = 600;
-    let options = check::Options::for_grading(limit(ORIGINAL_CHECK_TIMEOUT), jobs);
+    let options = check::Options::default();
     let scored: Vec<&Record> = records.iter().filter(|record| record.is_scored()).collect();
     let regrade = |record: &&Record| -> Result<Option<Difference>> {
         let task = folder

@@ -1,27 +1,121 @@
-//! What tlapm has made of a submission, step by step.
+//! What tlapm and the audit have made of a submission, leaf by leaf.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use super::cache::{Finding, StepCache};
+use serde::{Deserialize, Serialize};
+
+use super::cache::StepCache;
 use super::verdict::{Code, Obligation, Reason, Report, Route, Status};
 use crate::audit::{Doubt, Record};
-use crate::tla::proof::{Leaf, Position};
+use crate::tla::proof::Position;
+use crate::tla::steps::{Leaf, Steps};
 
-pub struct Attempt {
-    /// By place, those from the cache included.
-    pub(super) findings: Vec<Finding>,
-    /// By place, for the obligations that were proved now.
-    pub(super) records: Vec<Record>,
-    /// Why tlapm ended before it had decided all that it was to.
-    pub(super) cut_short: Option<Reason>,
-    /// The leaves that were tried now, and those that the cache knew.
-    pub(super) tried: Vec<Leaf>,
-    pub(super) known: Vec<Leaf>,
-    /// The lines of each submitted theorem.
-    pub(super) theorems: Vec<RangeInclusive<usize>>,
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub obligation: Obligation,
+    /// Why it failed, if it did.
+    pub reason: Option<Reason>,
 }
 
-/// tlapm has proved every obligation, and every theorem gave it one.
+/// What is known of one leaf.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Decision {
+    /// Where the leaf starts.
+    pub line: usize,
+    pub findings: Vec<Finding>,
+    /// How tlapm proved each obligation, until the audit has confirmed them.
+    pub unaudited: Option<Vec<Record>>,
+    pub needed_whole_context: bool,
+    /// Its share of the CPU time, which a later check is charged in place of the work.
+    pub cpu: Duration,
+}
+
+impl Decision {
+    /// For a leaf that the check has not reached.
+    pub fn open(leaf: &Leaf) -> Self {
+        let (line, column) = *leaf.span.start();
+        Self {
+            line,
+            findings: vec![Finding { obligation: Obligation::undecided(line, column), reason: None }],
+            ..Self::default()
+        }
+    }
+
+    pub fn refused(leaf: &Leaf, code: Code, message: &str) -> Self {
+        let mut decision = Self { needed_whole_context: true, ..Self::open(leaf) };
+        decision.findings[0].fail(code, message.into());
+        decision
+    }
+
+    fn all_are(&self, wanted: impl Fn(Status) -> bool) -> bool {
+        self.findings.iter().all(|finding| wanted(finding.obligation.status))
+    }
+
+    pub fn is_proved(&self) -> bool {
+        self.all_are(|status| status == Status::Proved)
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.all_are(|status| status != Status::Undecided)
+    }
+
+    pub fn reasons(&self) -> impl Iterator<Item = &Reason> {
+        self.findings.iter().filter_map(|finding| finding.reason.as_ref())
+    }
+
+    /// Whether the proof is to blame, which is all that a verdict needs.
+    pub fn has_failed(&self) -> bool {
+        self.reasons().any(|reason| reason.code != Code::ProverMissing)
+    }
+
+    /// As it is when its leaf starts on `line`.
+    pub fn recalled_at(mut self, line: usize) -> Self {
+        let (from, to) = (std::mem::replace(&mut self.line, line), line);
+        for Finding { obligation, reason } in &mut self.findings {
+            (obligation.line, obligation.path) = (obligation.line + to - from, Route::Cached);
+            reason.iter_mut().for_each(|reason| reason.line = Some(obligation.line));
+        }
+        self.unaudited.iter_mut().flatten().for_each(|record| record.place.0 = record.place.0 + to - from);
+        self
+    }
+
+    fn doubt(&mut self, doubt: &Doubt) {
+        let is_doubted =
+            |finding: &Finding| doubt.place.contains(&(finding.obligation.line, finding.obligation.column));
+        // tlapm may have no obligation for what the audit has to show.
+        let position = self.findings.iter().position(is_doubted).unwrap_or_else(|| {
+            let (line, column) = *doubt.place.start();
+            self.findings.push(Finding { obligation: Obligation::undecided(line, column), reason: None });
+            self.findings.len() - 1
+        });
+        let finding = &mut self.findings[position];
+        match &doubt.why {
+            Some(why) => finding.fail(Code::Unconfirmed, format!("tlapm accepts this, but {why}")),
+            None if finding.reason.is_none() => finding.obligation.status = Status::Undecided,
+            None => {}
+        }
+        self.needed_whole_context = true;
+    }
+}
+
+impl Finding {
+    fn fail(&mut self, code: Code, message: String) {
+        (self.obligation.status, self.reason) =
+            (Status::Failed, Some(Reason::new(code, self.obligation.line, message)));
+    }
+}
+
+pub struct Attempt<'a> {
+    pub(super) steps: &'a Steps,
+    /// For every submitted leaf, by its position.
+    pub(super) decisions: BTreeMap<usize, Decision>,
+    /// Why tlapm ended before it had decided all that it was to.
+    pub(super) cut_short: Option<Reason>,
+}
+
+/// tlapm has proved every obligation, and every proof gave it one.
 pub struct AllProved(Vec<Obligation>);
 
 impl AllProved {
@@ -30,13 +124,12 @@ impl AllProved {
     }
 }
 
-fn place(obligation: &Obligation) -> Position {
-    (obligation.line, obligation.column)
-}
-
-impl Attempt {
-    fn obligations(&self) -> impl Iterator<Item = &Obligation> {
-        self.findings.iter().map(|(obligation, _)| obligation)
+impl Attempt<'_> {
+    pub fn obligations(&self) -> Vec<Obligation> {
+        let findings = self.decisions.values().flat_map(|decision| &decision.findings);
+        let mut obligations: Vec<_> = findings.map(|finding| finding.obligation.clone()).collect();
+        obligations.sort_by_key(|obligation| (obligation.line, obligation.column));
+        obligations
     }
 
     pub fn has_ended_well(&self) -> bool {
@@ -44,70 +137,73 @@ impl Attempt {
     }
 
     pub fn is_clean(&self) -> bool {
-        self.has_ended_well() && self.obligations().all(|obligation| obligation.status == Status::Proved)
-    }
-
-    fn unchecked_theorem(&self) -> Option<&RangeInclusive<usize>> {
-        self.theorems.iter().find(|lines| !self.obligations().any(|obligation| lines.contains(&obligation.line)))
+        self.has_ended_well() && self.decisions.values().all(Decision::is_proved)
     }
 
     pub fn all_proved(&self) -> Option<AllProved> {
-        (self.is_clean() && self.unchecked_theorem().is_none())
-            .then(|| AllProved(self.obligations().cloned().collect()))
+        self.is_clean().then(|| AllProved(self.obligations()))
     }
 
-    pub fn records(&self) -> &[Record] {
-        &self.records
+    fn awaits_audit(decision: &Decision) -> bool {
+        decision.is_proved() && decision.unaudited.is_some()
     }
 
-    /// What needs no audit: the steps that have had one, and those that are not proved.
+    /// Sorted by place.
+    pub fn records(&self) -> Vec<Record> {
+        let awaiting = self.decisions.values().filter(|decision| Self::awaits_audit(decision));
+        let mut records: Vec<Record> = awaiting.flat_map(|decision| decision.unaudited.clone()).flatten().collect();
+        records.sort_by_key(|record| record.place);
+        records
+    }
+
+    /// What needs no audit: the leaves that have had one, and those that are not proved.
     pub fn exempt(&self) -> Vec<RangeInclusive<Position>> {
-        let unproved = self.obligations().filter(|one| one.status != Status::Proved && one.path != Route::Cached);
-        let mut spans: Vec<_> = unproved
-            .map(|one| place(one)..=place(one))
-            .chain(self.known.iter().map(|leaf| leaf.span.clone()))
-            .collect();
-        spans.sort_by_key(|span| *span.start());
-        spans
+        let exempt = self.decisions.iter().filter(|(_, decision)| !Self::awaits_audit(decision));
+        exempt.map(|(leaf, _)| self.steps.leaves[*leaf].span.clone()).collect()
     }
 
-    pub fn withdraw(&mut self, doubts: &[Doubt]) {
+    /// The units of the module in which every leaf is exempt.
+    pub fn exempt_units(&self) -> HashSet<usize> {
+        let unit = |leaf: &usize| self.steps.unit_of(&self.steps.leaves[*leaf]);
+        let mut units: HashSet<usize> = self.decisions.keys().map(unit).collect();
+        for (leaf, _) in self.decisions.iter().filter(|(_, decision)| Self::awaits_audit(decision)) {
+            units.remove(&unit(leaf));
+        }
+        units
+    }
+
+    /// Ends the audit of every leaf that awaited one, which took `cpu` in all.
+    pub fn settle(&mut self, doubts: &[Doubt], cpu: Duration, cache: &StepCache) {
+        let audited = self.decisions.iter().filter(|(_, decision)| Self::awaits_audit(decision));
+        let audited: Vec<usize> = audited.map(|(leaf, _)| *leaf).collect();
         for doubt in doubts {
-            let (line, column) = *doubt.place.start();
-            let position = self.findings.partition_point(|(obligation, _)| place(obligation) < (line, column));
-            // tlapm may have no obligation for what the audit has to show.
-            if !self.findings.get(position).is_some_and(|(obligation, _)| doubt.place.contains(&place(obligation))) {
-                self.findings.insert(position, (Obligation::undecided(line, column), None));
-            }
-            let (obligation, reason) = &mut self.findings[position];
-            if let Some(why) = &doubt.why {
-                obligation.status = Status::Failed;
-                *reason = Some(Reason::new(Code::Unconfirmed, line, format!("tlapm accepts this, but {why}")));
-            } else if obligation.status == Status::Proved {
-                obligation.status = Status::Undecided;
+            match self.steps.leaf_at(*doubt.place.start()).and_then(|leaf| self.decisions.get_mut(&leaf)) {
+                Some(decision) => decision.doubt(doubt),
+                None => {
+                    let why = doubt.why.clone().unwrap_or_else(|| "the audit cannot follow this step".into());
+                    self.cut_short = Some(Reason::new(Code::Unconfirmed, doubt.place.start().0, why));
+                }
             }
         }
-    }
-
-    pub fn teach(&self, cache: &StepCache) {
-        let fresh: Vec<Finding> = self.findings.iter().filter(|(one, _)| one.path != Route::Cached).cloned().collect();
-        cache.learn(&self.tried, &fresh);
+        for (_, decision) in self.decisions.iter_mut().filter(|(leaf, _)| audited.binary_search(leaf).is_ok()) {
+            decision.unaudited = None;
+            decision.cpu += cpu / audited.len() as u32;
+        }
+        if self.has_ended_well() {
+            cache.learn(audited.iter().map(|leaf| (&self.steps.leaves[*leaf], &self.decisions[leaf])));
+        }
     }
 
     /// `other` is why the audit did not end. A step that has definitely failed outranks it.
-    pub fn failure(self, other: Option<Reason>) -> Report {
-        let unchecked = self.unchecked_theorem().map(|lines| *lines.start());
-        let (obligations, reasons): (Vec<_>, Vec<_>) = self.findings.into_iter().unzip();
-        let mut reasons: Vec<Reason> = reasons.into_iter().flatten().collect();
+    pub fn reasons(&self, other: Option<Reason>) -> Vec<Reason> {
+        let mut reasons: Vec<Reason> = self.decisions.values().flat_map(Decision::reasons).cloned().collect();
         if !reasons.iter().any(|reason| matches!(reason.code, Code::ObligationFailed | Code::Unconfirmed)) {
-            reasons.extend(self.cut_short.or(other));
+            reasons.extend(self.cut_short.clone().or(other));
         }
-        if reasons.is_empty() {
-            reasons.extend(
-                unchecked
-                    .map(|line| Reason::new(Code::MissingProof, line, "tlapm found nothing to prove in this theorem")),
-            );
-        }
-        Report::failed(reasons, obligations)
+        reasons
+    }
+
+    pub fn failure(&self, other: Option<Reason>) -> Report {
+        Report::failed(self.reasons(other), self.obligations())
     }
 }

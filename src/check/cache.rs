@@ -1,108 +1,99 @@
-//! Steps that are already decided, so that a check after an edit redoes only what the edit can affect.
+//! Leaves that are already decided, so that a check after an edit redoes only what the edit can affect.
 //!
-//! A step is known by the digest of all that is in scope for it. tlapm's own fingerprints are never
-//! used. One cache serves one task on one toolchain, and the grader has none.
+//! tlapm's own fingerprints are never used. One cache serves one task on one toolchain, and the grader starts with none.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::fs::File;
 use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::verdict::{Obligation, RULES_VERSION, Reason, Route, Status};
-use crate::suite::Task;
+use super::attempt::Decision;
+use super::verdict::RULES_VERSION;
 use crate::support::digest::Digest;
-use crate::support::files::{cache_dir, read_json, write_file};
-use crate::tla::proof::Leaf;
+use crate::support::files::{append_whole, cache_dir};
+use crate::tla::steps::Leaf;
 use crate::toolchain::Toolchain;
 
-/// Past this, a task's cache starts afresh.
-const MAX_STEPS: usize = 50_000;
-/// The text of no step.
-const CONTEXT: &str = "context";
+/// Past this, a cache starts afresh. A proof of 40,000 obligations takes a tenth of it.
+const MAX_ENTRIES: usize = 400_000;
 
-/// An obligation, and why it failed if it did.
-pub(super) type Finding = (Obligation, Option<Reason>);
+/// With `None`, the key says that SANY has accepted something.
+type Entry = (Digest, Option<Decision>);
 
-/// Each step's findings, with lines counted from the step's own. The default keeps nothing.
+/// The default keeps nothing.
 #[derive(Default)]
-pub struct StepCache(Option<Mutex<HashMap<Digest, Vec<Finding>>>>);
+pub struct StepCache {
+    entries: Option<Mutex<HashMap<Digest, Option<Decision>>>>,
+    /// Each entry is a line that is written as soon as it is known, so a check that is killed keeps its work.
+    log: Option<File>,
+}
 
 impl StepCache {
     pub fn in_memory() -> Self {
-        Self(Some(Mutex::default()))
+        Self { entries: Some(Mutex::default()), log: None }
     }
 
-    fn file(task: &Task, toolchain: &Toolchain) -> Result<PathBuf> {
-        let key = Digest::of_json(&(RULES_VERSION, toolchain.identity.digest, task.input_hash()));
-        Ok(cache_dir()?.join("steps").join(key.short()))
-    }
-
-    pub fn load(task: &Task, toolchain: &Toolchain) -> Result<Self> {
-        Ok(Self(Some(Mutex::new(read_json(&Self::file(task, toolchain)?).unwrap_or_default()))))
-    }
-
-    /// A torn file only fails to load.
-    pub fn save(&self, task: &Task, toolchain: &Toolchain) -> Result<()> {
-        self.0.iter().try_for_each(|steps| {
-            write_file(&Self::file(task, toolchain)?, serde_json::to_vec(&*steps.lock().unwrap())?)
-        })
+    /// The one on disk for the task with the hash `input`.
+    pub fn open(input: Digest, toolchain: &Toolchain) -> Result<Self> {
+        let folder = cache_dir()?.join("steps");
+        let path = folder.join(Digest::of_json(&(RULES_VERSION, toolchain.identity.digest, input)).short());
+        std::fs::create_dir_all(&folder)?;
+        let log = File::options().append(true).create(true).open(&path)?;
+        let text = std::fs::read(&path)?;
+        let mut lines: Vec<&[u8]> = text.split(|byte| *byte == b'\n').collect();
+        if lines.len() > MAX_ENTRIES {
+            log.set_len(0)?;
+            lines.clear();
+        }
+        // A torn line only fails to load.
+        let entries = lines.into_iter().filter_map(|line| serde_json::from_slice::<Entry>(line).ok()).collect();
+        Ok(Self { entries: Some(Mutex::new(entries)), log: Some(log) })
     }
 
     pub(super) fn is_kept(&self) -> bool {
-        self.0.is_some()
+        self.entries.is_some()
     }
 
-    fn has(&self, key: Digest) -> bool {
-        self.0.as_ref().is_some_and(|steps| steps.lock().unwrap().contains_key(&key))
-    }
-
-    pub(super) fn knows(&self, leaf: &Leaf) -> bool {
-        self.has(leaf.scope)
-    }
-
-    /// Whether SANY has accepted the task's whole context before.
-    pub(super) fn knows_context(&self) -> bool {
-        self.has(Digest::of(CONTEXT))
-    }
-
-    pub(super) fn learn_context(&self) {
-        if let Some(steps) = &self.0 {
-            steps.lock().unwrap().insert(Digest::of(CONTEXT), Vec::new());
+    fn add(&self, new: impl IntoIterator<Item = Entry>) {
+        let Some(entries) = &self.entries else { return };
+        let new: Vec<Entry> = new.into_iter().collect();
+        let mut entries = entries.lock().unwrap();
+        if let Some(log) = &self.log {
+            let lines: String = new.iter().flat_map(serde_json::to_string).map(|line| line + "\n").collect();
+            _ = append_whole(log, lines.as_bytes()).inspect_err(|error| tracing::debug!("the step cache: {error}"));
         }
-    }
-
-    pub(super) fn recall(&self, leaf: &Leaf) -> Vec<Finding> {
-        let stored =
-            self.0.as_ref().and_then(|steps| steps.lock().unwrap().get(&leaf.scope).cloned()).unwrap_or_default();
-        stored.iter().map(|finding| moved(finding, finding.0.line + leaf.span.start().0)).collect()
-    }
-
-    /// `leaves` are in source order, and `findings` are all that tlapm found for them.
-    pub(super) fn learn(&self, leaves: &[Leaf], findings: &[Finding]) {
-        let Some(steps) = &self.0 else { return };
-        let mut owned: Vec<Vec<Finding>> = vec![Vec::new(); leaves.len()];
-        for finding @ (obligation, _) in findings {
-            let place = (obligation.line, obligation.column);
-            let index = leaves.partition_point(|leaf| *leaf.span.end() <= place);
-            match leaves.get(index).filter(|leaf| leaf.span.contains(&place)) {
-                Some(leaf) => owned[index].push(moved(finding, obligation.line - leaf.span.start().0)),
-                // It could belong to any step.
-                None if obligation.status != Status::Proved => return,
-                None => {}
-            }
+        if entries.len() > MAX_ENTRIES {
+            entries.clear();
         }
-        let mut steps = steps.lock().unwrap();
-        if steps.len() > MAX_STEPS {
-            steps.clear();
-        }
-        let is_decided =
-            |own: &[Finding]| !own.is_empty() && own.iter().all(|(one, _)| one.status != Status::Undecided);
-        steps.extend(leaves.iter().map(|leaf| leaf.scope).zip(owned).filter(|(_, own)| is_decided(own)));
+        entries.extend(new);
     }
-}
 
-fn moved((obligation, reason): &Finding, line: usize) -> Finding {
-    let reason = reason.clone().map(|reason| Reason { line: Some(line), ..reason });
-    (Obligation { line, path: Route::Cached, ..obligation.clone() }, reason)
+    fn acceptance(of: Digest) -> Digest {
+        Digest::of(format!("SANY {of}"))
+    }
+
+    /// Whether SANY has accepted the text with the digest `text`.
+    pub(super) fn is_accepted(&self, text: Digest) -> bool {
+        self.entries.as_ref().is_some_and(|entries| entries.lock().unwrap().contains_key(&Self::acceptance(text)))
+    }
+
+    pub(super) fn learn_accepted(&self, texts: impl IntoIterator<Item = Digest>) {
+        self.add(texts.into_iter().map(|text| (Self::acceptance(text), None)));
+    }
+
+    pub(super) fn recall(&self, leaf: &Leaf) -> Option<Decision> {
+        let entries = self.entries.as_ref()?.lock().unwrap();
+        let stored = entries.get(&leaf.scope).or(entries.get(&leaf.reach))?.clone()?;
+        Some(stored.recalled_at(leaf.span.start().0))
+    }
+
+    pub(super) fn learn<'a>(&self, decided: impl IntoIterator<Item = (&'a Leaf, &'a Decision)>) {
+        let entry = |(leaf, decision): (&Leaf, &Decision)| {
+            // What took the whole context, or failed in it, may go otherwise in another.
+            let key = if decision.needed_whole_context { leaf.scope } else { leaf.reach };
+            (key, Some(decision.clone()))
+        };
+        self.add(decided.into_iter().filter(|(_, decision)| decision.is_final()).map(entry));
+    }
 }

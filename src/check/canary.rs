@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::tools::Tools;
-use super::{Checker, Code, Options, Report, StepCache, Verdict};
+use super::{Checker, Code, Options, Report, StepCache, Verdict, library};
 use crate::sandbox::WORKSPACE;
 use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::{install_once, write_file};
@@ -94,7 +93,6 @@ impl Checker {
             self.toolchain.has_prover(Prover::Zenon),
             "the toolchain has no zenon, without which tlapm does not start"
         );
-        let tools = self.tools(&Options::default(), Vec::new());
         let mut programs = vec![format!("{TLAPM}/bin/tlapm")];
         for prover in Prover::ALL {
             let own = prover.programs(&self.toolchain.parts()?.backends())?;
@@ -102,7 +100,8 @@ impl Checker {
         }
         programs.iter().try_for_each(|program| {
             let name = program.rsplit('/').next().unwrap_or_default();
-            let started = tools.greeting(program).and_then(|output| loader::explain(&output));
+            let greeting = self.with_tools(&Options::default(), |tools| tools.greeting(program));
+            let started = greeting.and_then(|output| loader::explain(&output));
             started.with_context(|| format!("the toolchain's {name} does not start"))
         })
     }
@@ -114,8 +113,8 @@ impl Checker {
         )?;
         let main =
             task.template.fill(&["<1> DEFINE d == 1\n<1>1. PICK n \\in Nat : n > d OBVIOUS\n<1> QED BY <1>1 DEF d"]);
-        let tools: Tools = self.tools(&Options::default(), Vec::new());
-        let ran = tools.sany(&self.staged_for_sany(&task, main)?, true)?;
+        let modules = library::closure(&self.toolchain, (task.file.module, main), &[])?;
+        let ran = self.with_tools(&Options::default(), |tools| tools.sany(&modules, true))?;
         Ok(ran.volume.read(format!("{WORKSPACE}/sany.jsa"), 1 << 30).ok())
     }
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
+use super::attempt::Attempt;
+use super::cache::StepCache;
 use super::prover::{Budget, Seconds, Z3_RESOURCE_UNIT};
-use super::proving::{Attempt, run_tlapm};
+use super::round::{Ran, run_tlapm};
 use super::sany::stopped;
 use super::tools::Tools;
 use super::verdict::{Code, Reason};
@@ -16,13 +18,9 @@ use crate::tla::syntax::{Module, Node};
 use crate::toolchain::Prover;
 
 /// tlapm reads a module in more than linear time.
-const THEOREMS_PER_MODULE: usize = 100;
+const THEOREMS_PER_MODULE: usize = 50;
 /// tlapm's default limits.
 const DEFAULT_SECONDS: Seconds = Seconds { smt: 5, zenon: 10, other: 30 };
-/// What a glance gets of Z3's resources where the step's own proof does not say: about the median of the official proofs.
-const GLANCE: u64 = 10_000;
-/// A glance nearly always finds nothing and so uses all that it gets.
-const LONGEST_GLANCE: u64 = 1 << 16;
 
 /// The audit has found nothing to doubt.
 pub struct Confirmed(());
@@ -33,33 +31,29 @@ pub struct Audit<'a> {
     pub context: &'a [&'a Module],
     pub is_submitted: &'a (dyn Fn(Node) -> bool + Sync),
     pub parts: Parts,
-    pub effort: Effort,
     pub keep_going: bool,
 }
 
 impl Audit<'_> {
     /// Takes from `attempt` the proof of every step that is in doubt.
-    pub fn confirm(&self, attempt: &mut Attempt) -> Result<Option<Confirmed>, Reason> {
+    pub fn confirm(&self, attempt: &mut Attempt, cache: &StepCache) -> Result<Option<Confirmed>, Reason> {
+        let before = self.tools.cpu_used();
         let doubts = self.doubts(attempt)?;
-        attempt.withdraw(&doubts);
+        attempt.settle(&doubts, self.tools.cpu_used().saturating_sub(before), cache);
         Ok(doubts.is_empty().then_some(Confirmed(())))
     }
 
     pub fn doubts(&self, attempt: &Attempt) -> Result<Vec<Doubt>, Reason> {
-        let (proved, exempt) = (attempt.records(), attempt.exempt());
-        let work = || {
-            let before = *self.tools.cpu_used.lock().unwrap();
-            let Self { main, context, is_submitted, parts, effort, keep_going, .. } = *self;
-            let subject = Subject { main, context, is_submitted, proved, exempt: &exempt, parts, effort, keep_going };
+        let (proved, exempt, exempt_units) = (&attempt.records(), &attempt.exempt(), &attempt.exempt_units());
+        let audited = audit::on_a_deep_stack(|| {
+            let before = self.tools.cpu_used();
+            let Self { main, context, is_submitted, parts, keep_going, .. } = *self;
+            let subject = Subject { main, context, is_submitted, proved, exempt, exempt_units, parts, keep_going };
             let doubts = audit::audit(&subject, &mut |questions, effort| self.answer(questions, effort));
             let own = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
-            let provers = *self.tools.cpu_used.lock().unwrap() - before;
+            let provers = self.tools.cpu_used() - before;
             tracing::debug!("CPU time: tlapm {before:.3?}, the audit {own:.3?}, its provers {provers:.3?}");
             doubts
-        };
-        let audited = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(audit::STACK_BYTES).spawn_scoped(scope, work);
-            thread.map(|thread| thread.join())
         });
         match audited {
             Ok(Ok(Ok(doubts))) => Ok(doubts),
@@ -79,12 +73,15 @@ impl Audit<'_> {
         for question in questions {
             match &question.problem {
                 Problem::Temporal(clauses) => temporal.push(clauses.as_str()),
-                Problem::FirstOrder(statement) => first_order.push(Theorem { statement, hint: question.hint }),
+                Problem::FirstOrder(statement) => {
+                    first_order.push(Theorem { statement, hint: question.hint, glance: question.glance })
+                }
             }
         }
         let mut temporal = self.refute(&temporal, effort)?.into_iter();
-        let batches = first_order.chunks(THEOREMS_PER_MODULE).map(|theorems| self.prove(theorems, effort));
-        let mut first_order = batches.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+        let batches: Vec<_> = first_order.chunks(THEOREMS_PER_MODULE).collect();
+        let proved = self.tools.cores.map(&batches, |_, theorems| self.prove(theorems, effort));
+        let mut first_order = proved.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
         let answer = |question: &Question| match question.problem {
             Problem::Temporal(_) => temporal.next() == Some(true),
             Problem::FirstOrder(_) => first_order.next() == Some(true),
@@ -119,20 +116,23 @@ impl Audit<'_> {
             .iter()
             .enumerate()
             .for_each(|(number, pragma)| _ = writeln!(text, "Try{number} == TRUE (*{{ {pragma} }}*)"));
-        let first_line = text.lines().count() + 1;
-        for (theorem, pragma) in theorems.iter().zip(&pragmas) {
-            // tlapm carries every earlier theorem through each obligation, and forgets the steps of their proofs.
-            let _ = writeln!(
-                text,
-                "THEOREM TRUE <1> {} BY Try{} <1> QED OMITTED",
-                theorem.statement.text,
-                distinct.partition_point(|other| *other < pragma)
-            );
+        // A step that cited its prover would have a second obligation for that.
+        let (mut line, mut lines) = (text.lines().count(), vec![0; theorems.len()]);
+        for (number, pragma) in distinct.iter().enumerate() {
+            let _ = writeln!(text, "USE Try{number}");
+            line += 1;
+            for position in (0..theorems.len()).filter(|position| pragmas[*position] == **pragma) {
+                // tlapm carries every earlier theorem through each obligation, and forgets the steps of their proofs.
+                let _ =
+                    writeln!(text, "THEOREM TRUE <1> {} OBVIOUS <1> QED OMITTED", theorems[position].statement.text);
+                line += 1;
+                lines[position] = line;
+            }
         }
         tracing::trace!("{text}");
         let seconds = theorems.iter().map(Theorem::seconds).max().unwrap_or(DEFAULT_SECONDS);
         let budget = if effort == Effort::Full { Budget::Full(seconds) } else { Budget::Short };
-        let (trace, cut_short) = run_tlapm(self.tools, &[("Audit".into(), text + "====\n")], budget, |_, _| false)?;
+        let Ran { trace, cut_short, .. } = run_tlapm(self.tools, &[("Audit".into(), text + "====\n")], budget, 0)?;
         match cut_short {
             // One theorem that tlapm cannot encode must not cost the others their proofs.
             Some(reason) if reason.code == Code::TlapmRejected && theorems.len() > 1 => {
@@ -150,7 +150,7 @@ impl Audit<'_> {
                         || trace.obligations.values().filter(|traced| traced.line == line).map(|traced| traced.proof());
                     own().all(|proof| proof.is_some()) && own().flatten().any(|proof| proof.prover().is_some())
                 };
-                Ok((first_line..).take(theorems.len()).map(is_proved).collect())
+                Ok(lines.into_iter().map(is_proved).collect())
             }
         }
     }
@@ -159,20 +159,16 @@ impl Audit<'_> {
 struct Theorem<'a> {
     statement: &'a Statement,
     hint: Option<&'a Record>,
+    glance: u64,
 }
 
 impl Theorem<'_> {
-    fn work_of(&self, prover: Prover) -> Option<u64> {
-        self.hint.filter(|hint| hint.prover == Some(prover))?.work
-    }
-
     /// The prover that proved the step comes first.
     fn pragma(&self, effort: Effort) -> String {
         let by = |prover: Prover| format!("by (prover:\"{}\")", prover.method());
         let others = match effort {
             Effort::Glance => {
-                let units = self.work_of(Prover::Z3).unwrap_or(GLANCE).min(LONGEST_GLANCE).next_power_of_two() as f64
-                    / Z3_RESOURCE_UNIT as f64;
+                let units = self.glance.next_power_of_two() as f64 / Z3_RESOURCE_UNIT as f64;
                 return format!("by (prover:\"{}\"; timeout:\"r{units:.6}\")", Prover::Z3.method());
             }
             _ if self.has_a_large_numeral() => return by(Prover::Z3),

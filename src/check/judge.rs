@@ -1,24 +1,32 @@
 //! The stages from a submission that keeps the rules to its verdict.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::attempt::Attempt;
 use super::confirm::Audit;
+use super::cores::Share;
 use super::library::Parsed;
-use super::proving::{self, Attempt};
+use super::proving::Proving;
 use super::rules::Examined;
 use super::sany::{self, Accepted};
 use super::tools::{Cancellation, Modules, Tools};
 use super::verdict::{Obligation, Reason, Report};
 use super::{Checker, Options, StepCache, theorems};
-use crate::audit::{Effort, Parts};
-use crate::suite::{Mode, Task};
+use crate::audit::{self, Effort, Parts};
+use crate::suite::SourceFile;
+use crate::support::digest::Digest;
 use crate::tla::line_of;
+use crate::tla::outline::{Outline, Unit, UnitKind};
+use crate::tla::piece::Cutter;
 use crate::tla::respell::respelled;
+use crate::tla::slice::reachable;
+use crate::tla::steps::Steps;
+use crate::tla::stub::{Stubs, stubs};
 use crate::tla::syntax::{Module, Node, line};
 
 /// What tlapm proves of a text that SANY has not seen. It is no verdict.
@@ -32,21 +40,64 @@ pub struct Searched {
 
 pub(super) struct Case<'a> {
     checker: &'a Checker,
-    task: &'a Task,
     examined: &'a Examined,
     options: &'a Options,
+    cores: &'a Share<'a>,
     /// As SANY gets them: the submission, then all that it imports.
     modules: Vec<(String, String)>,
     /// The lines of each region.
     regions: Vec<Range<usize>>,
 }
 
+/// A module whose every submitted theorem must hold, with its context.
+struct Subject<'a> {
+    module: &'a Module,
+    context: &'a [Arc<Parsed>],
+    outline: Outline,
+    steps: Steps,
+}
+
+impl<'a> Subject<'a> {
+    fn new(module: &'a Module, context: &'a [Arc<Parsed>]) -> Self {
+        let outline = Outline::of(module);
+        let steps = Steps::of(module, &outline, &context.iter().map(|parsed| &*parsed.outline).collect::<Vec<_>>());
+        Self { module, context, outline, steps }
+    }
+
+    fn outlines(&self) -> Vec<&Outline> {
+        std::iter::once(&self.outline).chain(self.context.iter().map(|parsed| &*parsed.outline)).collect()
+    }
+
+    fn modules(&self) -> Vec<&Module> {
+        std::iter::once(self.module).chain(self.context.iter().map(|parsed| &parsed.module)).collect()
+    }
+
+    /// SANY may not have accepted the text yet, and a stub only saves time, so a failure here leaves none.
+    fn cutter_for(&self, leaves: &[usize]) -> Cutter<'_> {
+        let (outlines, modules) = (self.outlines(), self.modules());
+        let units = leaves.iter().map(|leaf| &self.outline.units[self.steps.unit_of(&self.steps.leaves[*leaf])]);
+        let starts: HashSet<usize> = units.map(|unit| unit.range.start).collect();
+        let is_root = |module: usize, unit: &Unit| module == 0 && starts.contains(&unit.range.start);
+        let reached = reachable(&outlines, is_root, is_root);
+        let stubs = audit::on_a_deep_stack(|| stubs(&modules, &outlines, |(module, unit)| reached[module][unit]));
+        Cutter::new(outlines, &self.steps, stubs.ok().and_then(Result::ok).unwrap_or_default())
+    }
+}
+
 impl<'a> Case<'a> {
-    pub fn new(checker: &'a Checker, task: &'a Task, examined: &'a Examined, options: &'a Options) -> Result<Self> {
+    pub fn new(
+        checker: &'a Checker,
+        name: &str,
+        context: &[SourceFile],
+        examined: &'a Examined,
+        options: &'a Options,
+        cores: &'a Share<'a>,
+    ) -> Result<Self> {
         let text = examined.module.text();
         let regions =
             examined.regions.iter().map(|(_, range)| line_of(text, range.start)..line_of(text, range.end)).collect();
-        Ok(Self { checker, task, examined, options, regions, modules: checker.staged_for_sany(task, text.to_owned())? })
+        let modules = super::library::closure(&checker.toolchain, (name.to_owned(), text.to_owned()), context)?;
+        Ok(Self { checker, examined, options, cores, regions, modules })
     }
 
     /// SANY reads the modules while tlapm proves them, and its objection stops tlapm.
@@ -56,16 +107,18 @@ impl<'a> Case<'a> {
         if !foreseen.is_empty() && !self.options.keep_going {
             return Ok(sany::report(foreseen));
         }
-        let sany_objected = Cancellation::default();
-        let tools = self.tools(Some(&sany_objected));
+        let (sany_objected, tools) = (Cancellation::default(), self.tools());
+        let tools = tools.also_stopped_by(&sany_objected);
         std::thread::scope(|scope| {
             let sany = scope.spawn(|| self.ask_sany(&tools, cache).inspect_err(|_| sany_objected.cancel()));
             let sany = LazyCell::new(|| sany.join().expect("SANY's thread does not panic"));
             let report = self.context().map(|context| {
-                let judge = |module: &Module| self.judge_module(&tools, module, &context, || sany.clone(), cache);
-                match self.task.mode {
-                    Mode::ProofFromScratchModule => theorems::judge_each(self.examined, judge),
-                    _ => judge(&self.examined.module),
+                let judge = |module: &Module, cache: &StepCache| {
+                    self.judge_module(&tools, module, &context, || sany.clone(), cache)
+                };
+                match self.examined.scores_each_theorem {
+                    true => theorems::judge_each(self.examined, cache, judge),
+                    false => judge(&self.examined.module, cache),
                 }
             });
             match &*sany {
@@ -75,7 +128,6 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// For a module whose every submitted theorem must hold.
     fn judge_module(
         &self,
         tools: &Tools,
@@ -85,51 +137,42 @@ impl<'a> Case<'a> {
         cache: &StepCache,
     ) -> Report {
         // In a module task each theorem is scored apart, so none may use up another's time.
-        *tools.cpu_used.lock().unwrap() = Duration::ZERO;
+        tools.refund(tools.cpu_used());
         let respelled = respelled(module);
-        let module = respelled.as_ref().unwrap_or(module);
-        let mut attempt = self.prove(tools, module, context, cache);
+        let subject = Subject::new(respelled.as_ref().unwrap_or(module), context);
+        let mut attempt = self.prove(tools, &subject, cache);
         let accepted = match sany() {
             Ok(accepted) => accepted,
             Err(objection) => return Report::failed(vec![objection], Vec::new()),
         };
-        // The cache may keep a step's proof only after its audit, even if another step has failed.
-        let is_worth_an_audit = attempt.is_clean() || (cache.is_kept() && attempt.has_ended_well());
-        let audited = is_worth_an_audit
-            .then(|| self.with_audit(tools, module, context, Parts::default(), |audit| audit.confirm(&mut attempt)));
-        let confirmed = match audited {
-            Some(Ok(confirmed)) => {
-                attempt.teach(cache);
-                confirmed
-            }
-            Some(Err(reason)) => return attempt.failure(Some(reason)),
-            None => None,
-        };
-        match (attempt.all_proved(), confirmed) {
-            (Some(proved), Some(confirmed)) => Report::pass(accepted, proved, confirmed),
-            _ => attempt.failure(None),
+        if !(attempt.is_clean() || (self.options.keep_going && attempt.has_ended_well())) {
+            return attempt.failure(None);
+        }
+        match self.with_audit(tools, &subject, Parts::default(), |audit| audit.confirm(&mut attempt, cache)) {
+            Ok(confirmed) => match attempt.all_proved().zip(confirmed) {
+                Some((proved, confirmed)) => Report::pass(accepted, proved, confirmed),
+                None => attempt.failure(None),
+            },
+            Err(reason) => attempt.failure(Some(reason)),
         }
     }
 
     pub fn search(&self, parts: Option<Parts>) -> Result<Searched> {
-        let (tools, context, module) = (self.tools(None), self.context()?, &self.examined.module);
-        let attempt = self.prove(&tools, module, &context, &StepCache::default());
-        let doubts =
-            parts.map(|parts| self.with_audit(&tools, module, &context, parts, |audit| audit.doubts(&attempt)));
+        let (tools, context, cache) = (self.tools(), self.context()?, StepCache::default());
+        let subject = Subject::new(&self.examined.module, &context);
+        let attempt = self.prove(&tools, &subject, &cache);
+        let doubts = parts.map(|parts| self.with_audit(&tools, &subject, parts, |audit| audit.doubts(&attempt)));
         let doubts = doubts.transpose().map_err(|reason| anyhow!("{reason}"))?.unwrap_or_default();
-        let is_clean = attempt.is_clean();
-        let Report { reasons, obligations, .. } = attempt.failure(None);
-        let reasons = if is_clean { Vec::new() } else { reasons };
-        Ok(Searched { reasons, obligations, doubted: doubts.iter().map(|doubt| doubt.place.start().0).collect() })
+        let doubted = doubts.iter().map(|doubt| doubt.place.start().0).collect();
+        Ok(Searched { reasons: attempt.reasons(None), obligations: attempt.obligations(), doubted })
     }
 
     pub fn parse(&self, cache: &StepCache) -> Result<Accepted, Reason> {
-        self.ask_sany(&self.tools(None), cache)
+        self.ask_sany(&self.tools(), cache)
     }
 
-    fn tools<'t>(&'t self, also_cancelled_by: Option<&'t Cancellation>) -> Tools<'t> {
-        self.checker
-            .tools(self.options, self.options.cancellation.as_deref().into_iter().chain(also_cancelled_by).collect())
+    fn tools(&self) -> Tools<'a> {
+        self.checker.tools(self.options, self.cores)
     }
 
     fn context(&self) -> Result<Vec<Arc<Parsed>>> {
@@ -138,13 +181,33 @@ impl<'a> Case<'a> {
 
     /// The shortcuts can only accept. An objection comes from a new SANY that has read everything.
     fn ask_sany(&self, tools: &Tools, cache: &StepCache) -> Result<Accepted, Reason> {
-        let modules: &Modules = &self.modules;
-        let on_a_slice = || sany::accept_slice(tools, &self.examined.module, &self.context().ok()?);
+        let context = Digest::of_json(&self.modules[1..].iter().map(|(name, _)| name).collect::<Vec<_>>());
+        let (unseen, lighter) = self.without_accepted_proofs(cache);
+        let modules: &Modules = lighter.as_deref().unwrap_or(&self.modules);
+        let on_a_slice =
+            || sany::accept_slice(tools, &Module::parse(modules[0].1.as_str()).ok()?, &self.context().ok()?);
         let quickly = match self.checker.residents.accept(tools, modules) {
             Some(is_accepted) => Accepted::by_resident(is_accepted),
-            None => cache.knows_context().then(on_a_slice).flatten(),
+            None => cache.is_accepted(context).then(on_a_slice).flatten(),
         };
-        quickly.map_or_else(|| sany::accept(tools, modules), Ok).inspect(|_| cache.learn_context())
+        let accepted = quickly.map_or_else(|| sany::accept(tools, &self.modules), Ok)?;
+        cache.learn_accepted(unseen.into_iter().chain((!cache.is_accepted(context)).then_some(context)));
+        Ok(accepted)
+    }
+
+    /// The scopes of the leaves that SANY has not accepted yet, and the modules with only the proofs that lead to those.
+    fn without_accepted_proofs(&self, cache: &StepCache) -> (Vec<Digest>, Option<Vec<(String, String)>>) {
+        if !cache.is_kept() {
+            return (Vec::new(), None);
+        }
+        let Subject { outline, steps, .. } = Subject::new(&self.examined.module, &[]);
+        let unseen: Vec<usize> =
+            (0..steps.leaves.len()).filter(|leaf| !cache.is_accepted(steps.leaves[*leaf].scope)).collect();
+        let lighter = (unseen.len() < steps.leaves.len()).then(|| {
+            let main = Cutter::new(vec![&outline], &steps, Stubs::new()).with_all_units(&unseen).modules;
+            [&main, &self.modules[1..]].concat()
+        });
+        (unseen.iter().map(|leaf| steps.leaves[*leaf].scope).collect(), lighter)
     }
 
     fn is_submitted(&self, unit: Node) -> bool {
@@ -152,24 +215,22 @@ impl<'a> Case<'a> {
         self.regions.iter().any(|region| region.contains(&start))
     }
 
-    fn prove(&self, tools: &Tools, module: &Module, context: &[Arc<Parsed>], cache: &StepCache) -> Attempt {
-        let submitted: Vec<_> =
-            module.units().filter(|unit| self.is_submitted(*unit)).map(|unit| unit.byte_range()).collect();
-        let outlines: Vec<_> = context.iter().map(|parsed| &*parsed.outline).collect();
-        proving::prove(tools, self.options, module, &outlines, &submitted, cache)
+    fn prove<'s>(&'s self, tools: &'s Tools<'s>, subject: &'s Subject, cache: &'s StepCache) -> Attempt<'s> {
+        let steps = &subject.steps;
+        let units = subject.module.units().zip(&subject.outline.units);
+        // A `USE` acts on the proofs after it, whoever wrote it.
+        let is_checked: Vec<bool> =
+            units.map(|(node, unit)| unit.kind == UnitKind::UseOrHide || self.is_submitted(node)).collect();
+        let leaves = 0..steps.leaves.len();
+        let submitted: Vec<usize> = leaves.filter(|leaf| is_checked[steps.unit_of(&steps.leaves[*leaf])]).collect();
+        Proving { tools, options: self.options, steps, cache }.prove(&submitted, |fresh| subject.cutter_for(fresh))
     }
 
-    fn with_audit<T>(
-        &self,
-        tools: &Tools,
-        main: &Module,
-        context: &[Arc<Parsed>],
-        parts: Parts,
-        work: impl FnOnce(&Audit) -> T,
-    ) -> T {
-        let context: Vec<&Module> = context.iter().map(|parsed| &parsed.module).collect();
-        let effort = if self.options.short_only { Effort::Short } else { Effort::Full };
+    fn with_audit<T>(&self, tools: &Tools, subject: &Subject, parts: Parts, work: impl FnOnce(&Audit) -> T) -> T {
+        let modules = subject.modules();
+        let most = if self.options.short_only { Effort::Short } else { Effort::Full };
+        let parts = Parts { effort: parts.effort.min(most), ..parts };
         let (is_submitted, keep_going) = (|unit: Node| self.is_submitted(unit), self.options.keep_going);
-        work(&Audit { tools, main, context: &context, is_submitted: &is_submitted, parts, effort, keep_going })
+        work(&Audit { tools, main: modules[0], context: &modules[1..], is_submitted: &is_submitted, parts, keep_going })
     }
 }

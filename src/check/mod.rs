@@ -4,33 +4,41 @@ mod attempt;
 mod cache;
 mod canary;
 mod confirm;
+mod cores;
 mod failure;
 mod isabelle;
 mod judge;
 mod library;
+mod limits;
 mod outside;
 mod prover;
 mod proving;
 mod resident;
+mod retry;
+mod round;
 mod rules;
 mod sany;
+mod smt;
+mod standalone;
 mod theorems;
 mod toolbox;
 mod tools;
 mod verdict;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use self::attempt::Decision;
 pub use self::cache::StepCache;
 pub use self::canary::TRUTHS;
+use self::cores::{Cores, Share};
 use self::judge::Case;
 pub use self::judge::Searched;
+pub use self::limits::Limits;
 pub use self::prover::{PROVER_COMMAND, prover_main};
-use self::rules::{Examined, Refusal};
+use self::rules::{Examined, Import, Refusal};
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
 pub use self::tools::Cancellation;
 use self::tools::Tools;
@@ -40,38 +48,41 @@ pub use self::verdict::{
 };
 use crate::audit::Parts;
 use crate::sandbox::Isolation;
-use crate::suite::{Mode, SourceFile, Task};
+use crate::suite::{Mode, PROOF_LIBRARIES, SourceFile, Task};
 use crate::support::files::read_text;
-use crate::support::parallel;
 use crate::tla::lexical::without_comments;
 use crate::tla::outline::Outline;
 use crate::tla::template::Hole;
 use crate::toolchain::Toolchain;
 
-/// One limit for every command, so that by default all give a proof the same verdict.
-pub const DEFAULT_CPU_SECONDS: u64 = 600;
 const MAX_REASONS: usize = 50;
 
 #[derive(Clone, Default)]
 pub struct Options {
-    /// CPU time for the whole check, so that a busy machine cannot fail a proof.
-    pub cpu_limit: Option<Duration>,
+    pub limits: Limits,
     /// Turns slicing off.
     pub full: bool,
     /// Decides every obligation, where a verdict needs only one failure.
     pub keep_going: bool,
-    /// How many tlapm processes may retry obligations at once.
-    pub shards: usize,
+    /// How many of the cores that the limits allow it uses at once.
+    pub shards: Option<usize>,
     /// Fails whatever the short budgets do not prove. For searching, never for grading.
     pub short_only: bool,
     /// Ends this check early. Its verdict is then ERROR.
     pub cancellation: Option<Arc<Cancellation>>,
+    /// Hears of each step as it fails.
+    pub listener: Option<Listener>,
 }
 
+pub type Listener = Arc<dyn Fn(&Reason) + Send + Sync>;
+
 impl Options {
-    /// For one of `jobs` checks that share the cores.
-    pub fn for_grading(cpu_limit: Option<Duration>, jobs: usize) -> Self {
-        Self { cpu_limit, shards: (parallel::cores() / jobs).max(1), ..Self::default() }
+    pub fn within(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
+    fn tell(&self, decision: &Decision) {
+        self.listener.iter().for_each(|listener| decision.reasons().for_each(&**listener));
     }
 }
 
@@ -82,7 +93,7 @@ pub struct Checker {
     parsed: library::ParsedModules,
     residents: resident::Residents,
     /// Checks take turns at the cores, however many jobs there are.
-    free_cores: (Mutex<usize>, Condvar),
+    cores: Cores,
 }
 
 /// The verdict, if the rules alone decide it. Needs no toolchain.
@@ -104,9 +115,8 @@ fn ends_the_check(task: &Task, examined: &Examined) -> bool {
 }
 
 /// Bounds the reasons, and gives every theorem a verdict.
-pub fn finish(task: &Task, mut report: Report) -> Report {
-    report.reasons.sort_by_key(|reason| std::cmp::Reverse(reason.code.verdict()));
-    report.reasons.truncate(MAX_REASONS);
+pub fn finish(task: &Task, report: Report) -> Report {
+    let mut report = bounded(report);
     if report.theorems.is_empty() {
         let ids =
             task.template.holes.iter().filter_map(|hole| if let Hole::Proof(id) = hole { id.clone() } else { None });
@@ -115,12 +125,17 @@ pub fn finish(task: &Task, mut report: Report) -> Report {
     report
 }
 
+fn bounded(mut report: Report) -> Report {
+    report.reasons.sort_by_key(|reason| std::cmp::Reverse(reason.code.verdict()));
+    report.reasons.truncate(MAX_REASONS);
+    report
+}
+
 impl Checker {
     /// Refuses a toolchain that fails its canaries.
     pub fn new(toolchain: Toolchain, isolation: Isolation) -> Result<Self> {
-        let free_cores = (Mutex::new(parallel::cores()), Condvar::new());
-        let (parsed, residents) = Default::default();
-        let mut checker = Self { toolchain, isolation, class_archive: None, parsed, residents, free_cores };
+        let (parsed, residents, cores) = Default::default();
+        let mut checker = Self { toolchain, isolation, class_archive: None, parsed, residents, cores };
         checker.prepare()?;
         Ok(checker)
     }
@@ -150,10 +165,24 @@ impl Checker {
         Answer::of(parsed.map_err(|report| finish(task, report)))
     }
 
+    /// Checks every proof of a module that is no task.
+    pub fn check_module(
+        &self,
+        file: &SourceFile,
+        context: &[SourceFile],
+        options: &Options,
+        cache: &StepCache,
+    ) -> Report {
+        let judged = self
+            .with_examined(standalone::examine(&file.text), &file.module, context, options, |case| case.judge(cache));
+        let (Ok(report) | Err(report)) = judged;
+        bounded(report)
+    }
+
     /// SANY's word on a module that need not be a task.
     pub fn parse_module(&self, file: SourceFile, context: &[SourceFile]) -> Result<Answer> {
         let modules = library::closure(&self.toolchain, (file.module, file.text), context)?;
-        let parsed = sany::accept(&self.tools(&Options::default(), Vec::new()), &modules);
+        let parsed = self.with_tools(&Options::default(), |tools| sany::accept(tools, &modules));
         Ok(Answer::of(parsed.map_err(|objection| sany::report(vec![objection]))))
     }
 
@@ -172,50 +201,89 @@ impl Checker {
         work: impl FnOnce(Case) -> Result<T>,
     ) -> Result<T, Report> {
         match rules::examine(task, submission) {
+            Ok(examined) if ends_the_check(task, &examined) => Err(Report::failed(examined.reasons, Vec::new())),
+            Ok(examined)
+                if let Some(reason) = examined.imports.iter().find_map(|import| self.objection_to(import, task)) =>
+            {
+                Err(Report::failed(vec![reason], Vec::new()))
+            }
+            examined => self.with_examined(examined, &task.file.module, &task.context, options, work),
+        }
+    }
+
+    /// A library's theorems hold of the libraries that it imports, and not of a task's modules of the same names.
+    fn objection_to(&self, import: &Import, task: &Task) -> Option<Reason> {
+        let name = import.module.as_str();
+        if self.toolchain.parts.is_none() || PROOF_LIBRARIES.contains(&name) {
+            return None;
+        }
+        let importer = (task.file.module.clone(), format!("---- MODULE M ----\nEXTENDS {name}\n===="));
+        let why = match library::closure(&self.toolchain, importer, &[]) {
+            Err(error) => format!("{error:#}"),
+            Ok(modules) => modules[1..].iter().find_map(|(module, text)| match self.parsed.get(module, text) {
+                _ if task.files().any(|file| file.module == *module) => {
+                    Some(format!("it needs {module}, and the task has a module of that name"))
+                }
+                parsed => parsed.err().map(|error| format!("{error:#}")),
+            })?,
+        };
+        Some(Reason::new(Code::ForbiddenInstance, import.line, format!("{name} cannot be imported: {why}")))
+    }
+
+    fn with_examined<T>(
+        &self,
+        examined: Result<Examined, Refusal>,
+        name: &str,
+        context: &[SourceFile],
+        options: &Options,
+        work: impl FnOnce(Case) -> Result<T>,
+    ) -> Result<T, Report> {
+        match examined {
             Err(Refusal::Broken(reason)) => Err(Report::failed(vec![reason], Vec::new())),
             Err(Refusal::Syntax(reason, text)) => {
-                Err(self.on_a_core(|| self.explain_syntax(task, reason, text, options)))
+                Err(self.explain_syntax(reason, (name.into(), text), context, options))
             }
-            Ok(examined) if ends_the_check(task, &examined) => Err(Report::failed(examined.reasons, Vec::new())),
             Ok(_) if self.toolchain.parts.is_none() => Err(Report::because(
                 Code::ProverMissing,
                 "this keeps the rules, and --toolchain none can check no more",
             )),
             Ok(examined) => self
-                .on_a_core(|| work(Case::new(self, task, &examined, options)?))
+                .on_a_core(options, |cores| work(Case::new(self, name, context, &examined, options, cores)?))
                 .map_err(|error| Report::because(Code::TaskInvalid, format!("{error:#}"))),
         }
     }
 
-    fn on_a_core<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (free, released) = &self.free_cores;
-        *released.wait_while(free.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
-        let result = work();
-        *free.lock().unwrap() += 1;
-        released.notify_one();
-        result
+    fn on_a_core<T>(&self, options: &Options, work: impl FnOnce(&Share) -> T) -> T {
+        self.cores.hold(options.shards.unwrap_or(usize::MAX).min(options.limits.cpus as usize), work)
     }
 
-    fn tools<'a>(&'a self, options: &Options, cancellations: Vec<&'a Cancellation>) -> Tools<'a> {
-        let (toolchain, isolation, class_archive) = (&self.toolchain, self.isolation, self.class_archive.clone());
+    fn tools<'a>(&'a self, options: &'a Options, cores: &'a Share<'a>) -> Tools<'a> {
         Tools {
-            toolchain,
-            isolation,
-            class_archive,
-            cancellations,
-            cpu_limit: options.cpu_limit,
-            cpu_used: Mutex::default(),
+            toolchain: &self.toolchain,
+            isolation: self.isolation,
+            class_archive: self.class_archive.as_deref(),
+            cancellations: options.cancellation.as_deref().into_iter().collect(),
+            cores,
+            limits: options.limits,
+            spent: Arc::default(),
         }
     }
 
-    fn staged_for_sany(&self, task: &Task, main: String) -> Result<Vec<(String, String)>> {
-        library::closure(&self.toolchain, (task.file.module.clone(), main), &task.context)
+    fn with_tools<T>(&self, options: &Options, work: impl FnOnce(&Tools) -> T) -> T {
+        self.on_a_core(options, |cores| work(&self.tools(options, cores)))
     }
 
     /// Text that we cannot parse never passes, but SANY says better what is wrong with it.
-    fn explain_syntax(&self, task: &Task, mut reason: Reason, text: String, options: &Options) -> Report {
-        let tools = self.tools(options, options.cancellation.as_deref().into_iter().collect());
-        let objection = self.staged_for_sany(task, text).ok().and_then(|modules| sany::accept(&tools, &modules).err());
+    fn explain_syntax(
+        &self,
+        mut reason: Reason,
+        main: (String, String),
+        context: &[SourceFile],
+        options: &Options,
+    ) -> Report {
+        let modules = library::closure(&self.toolchain, main, context).ok();
+        let objection =
+            modules.and_then(|modules| self.with_tools(options, |tools| sany::accept(tools, &modules).err()));
         let rejected = objection.filter(|objection| objection.code == Code::SanyRejected);
         if let Some(objection) = &rejected {
             (reason.line, reason.message) = (objection.line.or(reason.line), objection.message.clone());

@@ -13,7 +13,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::isabelle;
+use super::{isabelle, smt};
 use crate::audit;
 use crate::sandbox::limit_own_cpu;
 use crate::support::excerpt;
@@ -58,6 +58,8 @@ pub enum Budget {
     /// Enough for most obligations, so that one prover's dead end does not hold up the next.
     Short,
     Full(Seconds),
+    /// The others find no proof, at once.
+    Only(Prover, Seconds),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -118,7 +120,7 @@ fn answer(prover: Prover, orders: &Orders, arguments: &[String], call: &mut Call
     call.is_missing = !orders.installed.contains(&prover);
     let session = Session { prover, orders, arguments, input: &input };
     match prover {
-        _ if call.is_missing => Ok(false),
+        _ if call.is_missing || matches!(orders.budget, Budget::Only(chosen, _) if chosen != prover) => Ok(false),
         Prover::Z3 => session.z3(call),
         Prover::Zenon => session.zenon(call),
         Prover::Ls4 => session.ls4(call),
@@ -145,7 +147,10 @@ impl Session<'_> {
 
     /// The limit that tlapm would have used. Absent on a short try.
     fn seconds(&self) -> Option<u32> {
-        if let Budget::Full(mut seconds) = self.orders.budget { Some(*seconds.of(Some(self.prover))) } else { None }
+        match self.orders.budget {
+            Budget::Short => None,
+            Budget::Full(mut seconds) | Budget::Only(_, mut seconds) => Some(*seconds.of(Some(self.prover))),
+        }
     }
 
     /// The limit on the prover's own counter.
@@ -155,8 +160,9 @@ impl Session<'_> {
     }
 
     fn cpu_seconds(&self) -> u64 {
-        self.seconds()
-            .map_or(SHORT_CPU_SECONDS, |seconds| (f64::from(seconds) * CPU_SECONDS_PER_SECOND).ceil().max(1.0) as u64)
+        // Isabelle has no counter to end its short try, and most of its proofs take a fraction of a second.
+        let short = if self.prover == Prover::Isabelle { 1 } else { SHORT_CPU_SECONDS };
+        self.seconds().map_or(short, |seconds| (f64::from(seconds) * CPU_SECONDS_PER_SECOND).ceil().max(1.0) as u64)
     }
 
     fn z3(&self, call: &mut Call) -> Result<bool> {
@@ -168,7 +174,9 @@ impl Session<'_> {
             None => (self.work(), self.cpu_seconds()),
         };
         let file = self.arguments.last().context("tlapm named no file")?;
-        fs::write(file, self.input.replace(&format!("\n{OWN_LIMIT}"), "\n; "))?;
+        let problem = self.input.replace(&format!("\n{OWN_LIMIT}"), "\n; ");
+        // With its full budget Z3 gets what tlapm alone would have given it.
+        fs::write(file, if self.seconds().is_some() { problem } else { smt::without_unused_declarations(&problem) })?;
         // Z3 keeps the limit in 32 bits, and takes 0 for none.
         let limit = format!("rlimit={}", resources.clamp(1, u32::MAX.into()));
         let output = run(self.command("z3").args(["-st", &limit]).args(self.arguments), cpu, call)?;

@@ -16,12 +16,8 @@ use crate::tla::proof::{is_claim, proof_of};
 use crate::tla::syntax::{Module, Node, child, children, descendants, is_field, line, tokens};
 use crate::tla::template::{Hole, without_footer};
 
-/// The largest specification in the official suite, with all its proofs, has 313 KB.
-pub const MAX_SUBMISSION_BYTES: u64 = 4 << 20;
-
-/// tree-sitter reads one of these as a name where the keyword would not fit. The judges do not.
-const RESERVED: &str = "ASSUME ASSUMPTION AXIOM BY CONSTANT CONSTANTS COROLLARY DEF DEFINE DEFS EXTENDS HAVE HIDE INSTANCE LEMMA LOCAL MODULE \
-                        OBVIOUS OMITTED ONLY PICK PROOF PROPOSITION PROVE QED RECURSIVE SUFFICES TAKE THEOREM USE VARIABLE VARIABLES WITH WITNESS";
+/// The longest proofs that agents write have 30,000 lines, or about 2 MB.
+pub const MAX_SUBMISSION_BYTES: u64 = 16 << 20;
 
 /// A submission that could be parsed, with no comments in its regions.
 pub struct Examined {
@@ -29,6 +25,14 @@ pub struct Examined {
     pub regions: Vec<(Hole, Range<usize>)>,
     /// The rules that it breaks.
     pub reasons: Vec<Reason>,
+    pub scores_each_theorem: bool,
+    pub imports: Vec<Import>,
+}
+
+/// A library that a region imports. Only the toolchain knows whether there is one of that name.
+pub struct Import {
+    pub module: String,
+    pub line: usize,
 }
 
 pub enum Refusal {
@@ -66,11 +70,12 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
         task,
         module: &module,
         reasons: Vec::new(),
+        imports: Vec::new(),
         given_strings: task.files().flat_map(|file| lexical::strings(&file.text)).collect(),
     };
     regions.iter().for_each(|(hole, range)| inspector.region(hole, range));
-    let reasons = inspector.reasons;
-    Ok(Examined { module, regions, reasons })
+    let Inspector { reasons, imports, .. } = inspector;
+    Ok(Examined { module, regions, reasons, imports, scores_each_theorem: task.mode == Mode::ProofFromScratchModule })
 }
 
 pub fn too_large() -> Reason {
@@ -81,7 +86,7 @@ pub fn too_large() -> Reason {
     )
 }
 
-fn explain(flaw: Flaw, line: usize) -> Reason {
+pub fn explain(flaw: Flaw, line: usize) -> Reason {
     let (code, message) = match flaw {
         Flaw::Pragma(comment)
             if comment.contains("suppress")
@@ -124,6 +129,7 @@ struct Inspector<'a> {
     module: &'a Module,
     given_strings: HashSet<&'a str>,
     reasons: Vec<Reason>,
+    imports: Vec<Import>,
 }
 
 impl Inspector<'_> {
@@ -186,7 +192,9 @@ impl Inspector<'_> {
                 self.report(Code::ForbiddenUnit, unit, message);
                 return self.contents(unit);
             }
-            "instance" | "module_definition" if self.is_library_import(inner) => return,
+            "instance" | "module_definition" if let Some(import) = self.library_import(inner) => {
+                return self.imports.push(import);
+            }
             "operator_definition"
             | "function_definition"
             | "instance"
@@ -223,11 +231,13 @@ impl Inspector<'_> {
         mentions.any(|node| self.module.text_of(node) == self.module.text_of(name))
     }
 
-    fn is_library_import(&self, unit: Node) -> bool {
+    fn library_import(&self, unit: Node) -> Option<Import> {
         let instance = child(unit, "instance").unwrap_or(unit);
         let is_plain = unit.child_by_field_name("parameter").is_none() && child(instance, "substitution").is_none();
-        let library = child(instance, "identifier_ref").map(|name| self.module.text_of(name));
-        self.task.may_import_libraries() && is_plain && library.is_some_and(|name| PROOF_LIBRARIES.contains(&name))
+        let library = self.module.text_of(child(instance, "identifier_ref")?);
+        let is_the_tasks = self.task.files().any(|file| file.module == library) && !PROOF_LIBRARIES.contains(&library);
+        let is_allowed = self.task.may_import_libraries() && is_plain && !is_the_tasks && !library.ends_with("_proofs");
+        is_allowed.then(|| Import { module: library.to_owned(), line: line(unit) })
     }
 
     fn contents(&mut self, root: Node) {
@@ -303,7 +313,7 @@ impl Inspector<'_> {
     }
 
     fn name(&mut self, node: Node, name: &str) {
-        if name.as_bytes()[0].is_ascii_uppercase() && RESERVED.split_whitespace().any(|word| word == name) {
+        if lexical::is_reserved(name) {
             self.report(Code::SyntaxError, node, &format!("{name} is a keyword, and cannot stand here"));
         }
         if is_field(node) {

@@ -107,7 +107,7 @@ pub fn accept_slice(tools: &Tools, main: &Module, context: &[Arc<Parsed>]) -> Op
 /// Why the sandbox ended `tool`. Only limits that are the same on every machine count against the proof.
 pub fn stopped(tool: &str, exit: &Exit) -> Option<Reason> {
     let (code, message) = match exit.stop? {
-        Stop::CpuTime => (Code::CheckTimeout, "the check used up its CPU time; simplify the slowest steps".to_owned()),
+        Stop::CpuTime => return Some(out_of_time()),
         Stop::Memory | Stop::Disk => (
             Code::LimitExceeded,
             format!("{tool} ran out of its memory or disk space; expand fewer definitions in each step"),
@@ -116,4 +116,8 @@ pub fn stopped(tool: &str, exit: &Exit) -> Option<Reason> {
         Stop::Requested | Stop::Signalled => (Code::NotGraded, "the check was interrupted".to_owned()),
     };
     Some(Reason::new(code, None, message))
+}
+
+pub fn out_of_time() -> Reason {
+    Reason::new(Code::CheckTimeout, None, "the check used up its CPU time; simplify the slowest steps")
 }

@@ -5,16 +5,20 @@
 
 use std::ops::Range;
 
+use super::cache::StepCache;
 use super::rules::Examined;
 use super::verdict::{Code, Reason, Report, TheoremVerdict, Verdict};
+use crate::tla::blank;
 use crate::tla::outline::{Outline, UnitKind};
 use crate::tla::slice::{acts_unnamed, reachable};
 use crate::tla::syntax::Module;
 use crate::tla::template::Hole;
-use crate::tla::{blank, line_of};
 
 /// `judge` is for a module whose every theorem must hold.
-pub fn judge_each(examined: &Examined, judge: impl Fn(&Module) -> Report) -> Report {
+pub fn judge_each(examined: &Examined, cache: &StepCache, judge: impl Fn(&Module, &StepCache) -> Report) -> Report {
+    // A lemma that several theorems use is proved once.
+    let own_cache = StepCache::in_memory();
+    let cache = if cache.is_kept() { cache } else { &own_cache };
     let outline = Outline::of(&examined.module);
     let text = &outline.text;
     let (mut reasons, mut obligations, mut theorems) = (examined.reasons.clone(), Vec::new(), Vec::new());
@@ -27,17 +31,16 @@ pub fn judge_each(examined: &Examined, judge: impl Fn(&Module) -> Report) -> Rep
         };
         let needed = reachable(&[&outline], is_root, |_, _| true).remove(0);
         let units = || outline.units.iter().zip(&needed);
-        let is_needed_line = |line: usize| {
-            units().any(|(unit, needed)| {
-                *needed && (line_of(text, unit.range.start)..=line_of(text, unit.range.end)).contains(&line)
-            })
-        };
-        let broken: Vec<Reason> =
-            examined.reasons.iter().filter(|reason| reason.line.is_none_or(is_needed_line)).cloned().collect();
+        let is_needed_line =
+            |line: usize| units().any(|(unit, needed)| *needed && (unit.start.0..=unit.last_line).contains(&line));
+        let has_failed = |reason: &&Reason| matches!(reason.code, Code::ObligationFailed | Code::Unconfirmed);
+        let failed_before = reasons.iter().filter(has_failed).filter(|reason| reason.line.is_some());
+        let known = examined.reasons.iter().chain(failed_before);
+        let broken: Vec<Reason> = known.filter(|reason| reason.line.is_none_or(is_needed_line)).cloned().collect();
         let unneeded = units().filter(|(unit, needed)| !**needed && unit.kind != UnitKind::Other);
         let mut own = match Module::parse(blank(text, unneeded.map(|(unit, _)| unit.extent.clone()))) {
             _ if !broken.is_empty() => Report::failed(broken, Vec::new()),
-            Ok(alone) => judge(&alone),
+            Ok(alone) => judge(&alone, cache),
             Err(error) => {
                 Report::failed(vec![Reason::new(Code::SyntaxError, error.line, error.to_string())], Vec::new())
             }

@@ -1,14 +1,17 @@
 //! Runs tlapm and SANY, each in a sandbox of its own with no network and limited CPU time.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::cores::Share;
 use super::prover::{Budget, CALL_PREFIX, CLAUSES_FLAG, Call, ORDERS_VARIABLE, Orders, PROVER_COMMAND};
+use super::sany::out_of_time;
 use super::toolbox::{STRETCH, Trace};
+use super::verdict::Reason;
 use crate::sandbox::{
     Captured, Exit, Isolation, Limits, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
 };
@@ -17,8 +20,6 @@ use crate::toolchain::{BACKENDS, JAVA, Prover, SANY, STDLIB, Toolchain, isabelle
 /// tlapm looks for its provers relative to itself, so this copy finds our stand-ins first.
 const GRADER: &str = "/opt/grader";
 const CLASS_ARCHIVE: &str = "/opt/grader/sany.jsa";
-/// The same everywhere, so that a verdict does not depend on the machine or on `--jobs`.
-const MEMORY: u64 = 12 << 30;
 /// Apart from the check's own limit, as SANY's time depends on how warm it is. The largest specification takes seconds.
 const SANY_CPU: Duration = Duration::from_secs(120);
 /// A tool that uses no CPU is stuck. Real starvation is far milder than this.
@@ -53,17 +54,25 @@ impl Cancellation {
 }
 
 /// The tools for one check.
+#[derive(Clone)]
 pub struct Tools<'a> {
     pub toolchain: &'a Toolchain,
     pub isolation: Isolation,
-    pub class_archive: Option<PathBuf>,
+    pub class_archive: Option<&'a Path>,
     pub cancellations: Vec<&'a Cancellation>,
-    /// For all runs of tlapm together.
-    pub cpu_limit: Option<Duration>,
-    pub cpu_used: Mutex<Duration>,
+    pub cores: &'a Share<'a>,
+    pub limits: super::Limits,
+    /// By all runs of tlapm and the provers together.
+    pub spent: Arc<Mutex<Duration>>,
 }
 
 impl Tools<'_> {
+    pub fn also_stopped_by<'t>(&'t self, cancellation: &'t Cancellation) -> Tools<'t> {
+        let mut tools = self.clone();
+        tools.cancellations.push(cancellation);
+        tools
+    }
+
     fn prepare(&self, modules: &Modules, cpu: Option<Duration>) -> Result<(Sandbox, Spec)> {
         let sandbox = Sandbox::new(self.isolation)?;
         let mut spec = self.toolchain.spec(&sandbox)?;
@@ -73,24 +82,41 @@ impl Tools<'_> {
         spec.limits = Limits {
             cpu,
             wall: cpu.map(|cpu| cpu.max(Duration::from_secs(60)) * WALL_PER_CPU),
-            memory: MEMORY,
+            memory: self.limits.memory_bytes,
             ..Limits::default()
         };
         Ok((sandbox, spec))
     }
 
+    pub fn cpu_used(&self) -> Duration {
+        *self.spent.lock().unwrap()
+    }
+
     fn cpu_left(&self) -> Option<Duration> {
-        self.cpu_limit.map(|limit| limit.saturating_sub(*self.cpu_used.lock().unwrap()))
+        self.limits.cpu_time().map(|limit| limit.saturating_sub(self.cpu_used()))
+    }
+
+    pub fn charge(&self, cpu: Duration) {
+        *self.spent.lock().unwrap() += cpu;
+    }
+
+    pub fn refund(&self, cpu: Duration) {
+        let mut spent = self.spent.lock().unwrap();
+        *spent = spent.saturating_sub(cpu);
+    }
+
+    pub fn overrun(&self) -> Option<Reason> {
+        (self.cpu_left() == Some(Duration::ZERO)).then(out_of_time)
     }
 
     fn register(&self, stopper: &Stopper) {
         self.cancellations.iter().for_each(|cancellation| cancellation.register(stopper.clone()));
     }
 
-    /// Also catches a run that went over between two samples.
-    fn charge(&self, exit: &mut Exit) {
-        exit.stop = exit.stop.or(self.cpu_left().filter(|left| exit.cpu > *left).map(|_| Stop::CpuTime));
-        *self.cpu_used.lock().unwrap() += exit.cpu;
+    /// Also catches a run that went over between two samples, or together with others.
+    fn settle(&self, exit: &mut Exit) {
+        self.charge(exit.cpu);
+        exit.stop = exit.stop.or(self.overrun().map(|_| Stop::CpuTime));
     }
 
     /// What `program` of the toolchain prints when it is asked for its version.
@@ -110,7 +136,7 @@ impl Tools<'_> {
         spec.argv.extend(flags.split(' ').map(str::to_owned));
         if archive_classes {
             spec.argv.push("-XX:ArchiveClassesAtExit=sany.jsa".into());
-        } else if let Some(archive) = &self.class_archive {
+        } else if let Some(archive) = self.class_archive {
             spec.mounts.push(Mount::bind(archive, CLASS_ARCHIVE));
             spec.argv.push(format!("-XX:SharedArchiveFile={}", sandbox.path(CLASS_ARCHIVE)));
         }
@@ -125,21 +151,16 @@ impl Tools<'_> {
         sandbox.capture(spec, |stopper| self.register(&stopper))
     }
 
-    /// `has_seen_enough` is asked after each try, with the obligation's number, and may end the run.
-    pub fn tlapm(
-        &self,
-        modules: &Modules,
-        budget: Budget,
-        mut has_seen_enough: impl FnMut(&Trace, u64) -> bool,
-    ) -> Result<(Trace, Exit)> {
+    /// Obligations that start before `first_line` are left out.
+    pub fn tlapm(&self, modules: &Modules, budget: Budget, first_line: usize) -> Result<(Trace, Exit)> {
         let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
         self.give_orders(&sandbox, &mut spec, budget)?;
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
         spec.set_env("OCAMLRUNPARAM", "s=1M,o=400");
-        // One prover at a time keeps each call next to tlapm's report of it. A line range would silently drop obligations.
+        // One prover at a time keeps each call next to tlapm's report of it.
         let flags = format!(
-            "--strict --toolbox 0 0 --threads 1 --nofp --stretch {STRETCH} --wait 100000 --cache-dir .tlacache"
+            "--strict --toolbox {first_line} 0 --threads 1 --nofp --stretch {STRETCH} --wait 100000 --cache-dir .tlacache"
         );
         spec.argv = vec![sandbox.path(&format!("{GRADER}/bin/tlapm"))];
         spec.argv.extend(flags.split(' ').map(str::to_owned).chain([format!("{}.tla", modules[0].0)]));
@@ -151,15 +172,11 @@ impl Tools<'_> {
         for line in BufReader::new(output).split(b'\n') {
             let finished = trace.feed(&String::from_utf8_lossy(&line.context("cannot read tlapm's output")?));
             if let Some(traced) = finished.map(|id| &trace.obligations[&id]) {
-                tracing::debug!("{:.2?} {budget:?} line {}: {:?}", started.elapsed(), traced.line, traced.tries.last());
-            }
-            if finished.is_some_and(|id| has_seen_enough(&trace, id)) {
-                process.stopper().stop();
-                break;
+                tracing::trace!("{:.2?} {budget:?} line {}: {:?}", started.elapsed(), traced.line, traced.tries.last());
             }
         }
         let (mut exit, _) = process.wait()?;
-        self.charge(&mut exit);
+        self.settle(&mut exit);
         Ok((trace, exit))
     }
 
@@ -174,7 +191,7 @@ impl Tools<'_> {
             spec.argv.push(number.to_string());
         }
         let Captured { mut exit, output, .. } = sandbox.capture(spec, |stopper| self.register(&stopper))?;
-        self.charge(&mut exit);
+        self.settle(&mut exit);
         let calls = output.lines().filter_map(|line| serde_json::from_str(line.strip_prefix(CALL_PREFIX)?).ok());
         Ok((calls.collect(), exit))
     }

@@ -10,7 +10,7 @@ use super::sany::Accepted;
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
-pub const RULES_VERSION: u32 = 3;
+pub const RULES_VERSION: u32 = 4;
 /// Earlier rules took tlapm's word, and so could pass a false theorem.
 pub const FIRST_AUDITED_RULES: u32 = 3;
 
@@ -124,6 +124,11 @@ pub struct Reason {
 impl Reason {
     pub fn new(code: Code, line: impl Into<Option<usize>>, message: impl Into<String>) -> Self {
         Self { code, line: line.into(), message: message.into() }
+    }
+
+    /// Without the obligation's text.
+    pub fn headline(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().trim_end_matches(':').to_owned()
     }
 }
 
@@ -295,8 +300,9 @@ impl Report {
                 if theorem.verdict == Verdict::Pass { "proved" } else { "not proved" }
             );
         }
-        if !self.obligations.is_empty() {
-            let _ = writeln!(out, "{} of {} obligations proved", self.count(Status::Proved), self.obligations.len());
+        // A share of the obligations would be a score that trivial steps can raise.
+        if self.verdict == Verdict::Pass {
+            let _ = writeln!(out, "{0} of {0} obligations proved", self.obligations.len());
         }
         for gate in self.failed_gates() {
             let _ = writeln!(out, "{gate} is the original harness's name for the check that {}.", gate_meaning(&gate));

@@ -1,33 +1,44 @@
 //! `check`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::common::{SuiteArg, ToolArgs, jobs_parser, print};
-use crate::check::{self, Answer, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
-use crate::run::settings::limit;
-use crate::suite::{Mode, SourceFile, Suite, Task, imported_siblings, stem_of};
-use crate::support::files::{decode_text, parent, read_prefix, write_file};
-use crate::support::parallel;
-use crate::tla::lexical::Header;
+use super::common::{CheckLimitArgs, SuiteArg, ToolArgs, jobs_parser, print};
+use crate::check::{self, Answer, Checker, Code, MAX_SUBMISSION_BYTES, Reason, Report, StepCache};
+use crate::suite::find::{Finder, changed_context};
+use crate::suite::{Mode, OwnModule, Task};
+use crate::support::digest::Digest;
+use crate::support::files::{decode_text, read_prefix, write_file};
+use crate::tla::template::BEGIN_PROOF;
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
-    /// The task file, filled in
+    /// A task file, filled in, or any module with proofs
     file: PathBuf,
-    /// The kind of task
-    #[arg(long, default_value = "proof-completion")]
-    mode: Mode,
+    /// The kind of task [default: proof-completion]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// The task of the suite that the file answers, whatever the file is named
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Check every proof in the file, under its own assumptions. The default where it answers no task
+    #[arg(long, conflicts_with_all = ["task", "mode", "canonical_replay_required"])]
+    no_task: bool,
+    /// Another folder to look for imported modules in. Implies --no-task
+    #[arg(short = 'I', value_name = "DIR", conflicts_with_all = ["task", "mode", "canonical_replay_required"])]
+    include: Vec<PathBuf>,
     /// The folder with the untouched task and its context [default: the suite's task of that name, or else git's first commit]
     #[arg(long, value_name = "DIR", env = "TLAPS_BENCHMARK_DIR")]
     benchmark_dir: Option<PathBuf>,
     #[command(flatten)]
     suite: SuiteArg,
-    /// CPU seconds for the check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", env = "TLAPS_CHECK_TIMEOUT", default_value_t = check::DEFAULT_CPU_SECONDS)]
+    /// CPU seconds for the check, for each of --check-cpus; 0 = no limit
+    #[arg(long, value_name = "SECONDS", env = "TLAPS_CHECK_TIMEOUT", default_value_t = check::Limits::default().seconds)]
     timeout: u64,
+    #[command(flatten)]
+    limits: CheckLimitArgs,
     /// Where the verdict is also written [default: <file>.result]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -46,7 +57,7 @@ pub struct CheckArgs {
     /// Decide every obligation, instead of stopping at the first that fails
     #[arg(long)]
     keep_verifying: bool,
-    /// How many tlapm processes may retry obligations at once [default: the number of cores]
+    /// How many tlapm processes may run at once [default: as many as there are cores, up to --check-cpus]
     #[arg(long, value_name = "N", value_parser = jobs_parser())]
     shards: Option<usize>,
     /// Refuse to check against anything but --benchmark-dir or the suite
@@ -103,167 +114,79 @@ pub fn check(arguments: CheckArgs) -> Result<u8> {
 impl CheckArgs {
     fn judge(&self) -> Result<Answer> {
         let submission = read_prefix(&self.file, MAX_SUBMISSION_BYTES)?;
-        let task = match self.pristine_task(&submission) {
-            Err(_) if self.sany_only && self.benchmark_dir.is_none() && !self.canonical_replay_required => {
-                let context = imported_siblings(&self.file)?.into_iter().map(|path| SourceFile::read(&path));
-                let context = context.collect::<Result<Vec<_>>>()?;
-                return self.tlapm.over(&self.tools).checker()?.parse_module(SourceFile::read(&self.file)?, &context);
-            }
-            found => found?,
-        };
-        if let Some(report) = check::screen(&task, &submission).or_else(|| self.changed_context(&task)) {
+        let Some(task) = self.pristine_task(&submission)? else { return self.judge_without_a_task() };
+        let changed = changed_context(&self.file, &task).map(|file| {
+            let message = format!("{} is not as the task gives it; restore it", file.name());
+            check::finish(&task, Report::because(Code::ContextChanged, message))
+        });
+        if let Some(report) = check::screen(&task, &submission).or(changed) {
             return Ok(Answer::Judged(report));
         }
         let checker = self.tlapm.over(&self.tools).checker()?;
-        let cache =
-            if self.no_cache || self.full { StepCache::default() } else { StepCache::load(&task, &checker.toolchain)? };
-        let shards = self.shards.unwrap_or_else(parallel::cores);
-        let options = check::Options {
-            cpu_limit: limit(self.timeout),
-            full: self.full,
-            keep_going: self.keep_verifying,
-            shards,
-            ..Default::default()
-        };
-        let report = match self.sany_only {
+        let (cache, options) = (self.cache(task.input_hash(), &checker), self.options());
+        Ok(match self.sany_only {
             true => checker.parse(&task, &submission, &options, &cache),
             false => Answer::Judged(checker.check(&task, &submission, &options, &cache)),
-        };
-        if !matches!(&report, Answer::Judged(report) if report.verdict == Verdict::Error)
-            && let Err(error) = cache.save(&task, &checker.toolchain)
-        {
-            tracing::warn!("{error:#}");
+        })
+    }
+
+    fn judge_without_a_task(&self) -> Result<Answer> {
+        let module = OwnModule::read(&self.file, &self.include)?;
+        let checker = self.tlapm.over(&self.tools).checker()?;
+        if self.sany_only {
+            return checker.parse_module(module.file, &module.context);
         }
-        Ok(report)
+        tracing::info!("{} is no task, so every proof in it is checked, under its own assumptions", module.file.name());
+        let options = check::Options { keep_going: true, listener: self.listener(), ..self.options() };
+        let cache = self.cache(module.context_hash(), &checker);
+        Ok(Answer::Judged(checker.check_module(&module.file, &module.context, &options, &cache)))
     }
 
-    /// The check itself never reads the modules beside the file, but whoever edited them should hear of it.
-    fn changed_context(&self, task: &Task) -> Option<Report> {
-        let words =
-            |text: &str| text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-        let differs = |file: &&SourceFile| {
-            SourceFile::read(&parent(&self.file).join(file.name()))
-                .is_ok_and(|beside| words(&beside.text) != words(&file.text))
-        };
-        let changed = task.context.iter().find(differs)?;
-        Some(check::finish(
-            task,
-            Report::because(
-                Code::ContextChanged,
-                format!("{} is not as the task gives it; restore it", changed.name()),
-            ),
-        ))
+    fn options(&self) -> check::Options {
+        check::Options {
+            full: self.full,
+            keep_going: self.keep_verifying,
+            shards: self.shards,
+            listener: self.listener().filter(|_| self.keep_verifying),
+            ..check::Options::within(self.limits.with_timeout(self.timeout))
+        }
     }
 
-    fn pristine_task(&self, submission: &[u8]) -> Result<Task> {
-        let stem = self.file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        // A run keeps each submission as solution.tla.
-        let names: Vec<String> = std::iter::once(stem.clone())
-            .chain(Header::read(&decode_text(submission)).map(|header| header.name))
-            .collect();
+    fn listener(&self) -> Option<check::Listener> {
+        (!self.json).then(|| Arc::new(|reason: &Reason| tracing::info!("{}", reason.headline())) as check::Listener)
+    }
+
+    /// A cache that cannot be opened costs only time.
+    fn cache(&self, input: Digest, checker: &Checker) -> StepCache {
+        if self.no_cache || self.full {
+            return StepCache::default();
+        }
+        StepCache::open(input, &checker.toolchain)
+            .inspect_err(|error| tracing::warn!("no step cache: {error:#}"))
+            .unwrap_or_default()
+    }
+
+    /// `None` for a module that is no task.
+    fn pristine_task(&self, submission: &[u8]) -> Result<Option<Task>> {
+        let finder = Finder { file: &self.file, submission, mode: self.mode.unwrap_or_default() };
+        if self.no_task || !self.include.is_empty() {
+            return Ok(None);
+        }
+        if let Some(id) = &self.task {
+            return self.suite.open(finder.mode)?.task(id).map(Some);
+        }
         if let Some(folder) = &self.benchmark_dir {
-            return self.task_in_folder(folder, &names)?.with_context(|| {
-                format!("{} has no untouched {stem}.tla; give --benchmark-dir the task's own folder", folder.display())
-            });
+            return finder.in_folder(folder).map(Some);
         }
-        if let Some(root) = self.suite.folder_if_here()? {
-            let fits = |task: &Task| task.template.locate(&decode_text(submission)).is_ok();
-            let found = self.task_in_suite(&root, self.mode, &names, submission)?;
-            let is_its_mode = |mode: &Mode| matches!(self.task_in_suite(&root, *mode, &names, submission), Ok(Some(task)) if fits(&task));
-            if !found.as_ref().is_some_and(fits)
-                && let Some(mode) = Mode::ALL.into_iter().filter(|mode| *mode != self.mode).find(is_its_mode)
-            {
-                bail!("{stem}.tla is a task of another mode; give --mode {mode}");
-            }
-            if let Some(task) = found {
-                return Ok(task);
-            }
-        }
-        match self.task_in_git(&stem).filter(|_| !self.canonical_replay_required) {
-            Some(task) => Ok(task),
-            None => bail!(
-                "cannot find the untouched task for {stem}.tla, and without it nothing shows that the theorem is unchanged. Give --suite the suite that has it, or --benchmark-dir its folder"
-            ),
-        }
-    }
-
-    fn task_in_folder(&self, folder: &Path, names: &[String]) -> Result<Option<Task>> {
-        let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
-        // Inside a suite, the manifest knows context that is not beside the task.
-        if let Some(root) = folder
-            .ancestors()
-            .take(4)
-            .find(|folder| folder.join("manifest.json").exists() && folder.ends_with(self.mode.to_string()))
-            .map(parent)
-        {
-            let suite = Suite::open(root, self.mode)?;
-            if let Some(entry) = suite.entries.iter().find(|entry| {
-                names.iter().any(|name| name == stem_of(&entry.id)) && suite.folder.join(&entry.id).starts_with(&folder)
-            }) {
-                return suite.load(entry).map(Some);
-            }
-        }
-        let Some(path) = names.iter().map(|name| folder.join(format!("{name}.tla"))).find(|path| path.is_file()) else {
-            return Ok(None);
-        };
-        let task = Task::with_siblings(&path, self.mode)?;
-        // Compared with itself, a file would pass whatever had been done to its theorem.
-        if path.canonicalize()? == self.file.canonicalize()? && !task.is_untouched() {
+        let in_suite = self.suite.folder_if_here()?.map(|root| finder.in_suite(&root)).transpose()?.flatten();
+        let found = in_suite.or_else(|| finder.in_git().filter(|_| !self.canonical_replay_required));
+        let is_meant_for_a_task = self.mode.is_some() || decode_text(submission).contains(BEGIN_PROOF);
+        if found.is_none() && (self.canonical_replay_required || (is_meant_for_a_task && !self.sany_only)) {
             bail!(
-                "{} is the file that is being checked; give --benchmark-dir a folder with the untouched task",
-                path.display()
+                "cannot find the untouched task for {}, and without it nothing shows that the theorem is unchanged. Give --suite the suite that has it, or --benchmark-dir its folder; or --no-task to check it as it stands",
+                self.file.display()
             );
         }
-        Ok(Some(task))
-    }
-
-    /// Several tasks may share a file name. The folder, and then the fixed text, tell them apart.
-    fn task_in_suite(&self, root: &Path, mode: Mode, names: &[String], submission: &[u8]) -> Result<Option<Task>> {
-        if !Suite::has_mode(root, mode) {
-            return Ok(None);
-        }
-        let suite = Suite::open(root, mode)?;
-        let path = std::path::absolute(&self.file)?;
-        let namesakes = suite.entries.iter().filter(|entry| names.iter().any(|name| name == stem_of(&entry.id)));
-        let mut tasks = namesakes.map(|entry| suite.load(entry)).collect::<Result<Vec<_>>>()?;
-        let narrowings: [&dyn Fn(&Task) -> bool; 3] = [
-            &|task| path.ends_with(&task.id),
-            &|task| task.template.locate(&decode_text(submission)).is_ok(),
-            &|task| self.changed_context(task).is_none(),
-        ];
-        for fits in narrowings {
-            if tasks.len() > 1 && tasks.iter().any(fits) {
-                tasks.retain(fits);
-            }
-        }
-        if let [first, second, ..] = &tasks[..] {
-            bail!(
-                "this file could be {} or {}; give --benchmark-dir the folder of the one that you mean",
-                first.id,
-                second.id
-            );
-        }
-        Ok(tasks.pop())
-    }
-
-    /// An agent's workspace is a repository whose first commit is the task.
-    fn task_in_git(&self, stem: &str) -> Option<Task> {
-        let git = |arguments: &[&str]| {
-            let output = Command::new("git").arg("-C").arg(parent(&self.file)).args(arguments).output().ok()?;
-            output.status.success().then(|| decode_text(&output.stdout))
-        };
-        let roots = git(&["rev-list", "--max-parents=0", "HEAD"])?;
-        let first = roots.lines().last()?;
-        let read = |module: &str| {
-            Some(SourceFile { module: module.to_owned(), text: git(&["show", &format!("{first}:./{module}.tla")])? })
-        };
-        let listing = git(&["ls-tree", "--name-only", first])?;
-        let context = listing
-            .lines()
-            .filter_map(|name| name.strip_suffix(".tla"))
-            .filter(|module| *module != stem)
-            .filter_map(read)
-            .collect();
-        Task::new(&format!("{stem}.tla"), self.mode, read(stem)?, context).ok()
+        Ok(found)
     }
 }

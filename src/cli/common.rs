@@ -4,15 +4,16 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
+use bytesize::ByteSize;
 
-use crate::check::Checker;
+use crate::check::{Checker, Limits};
 use crate::sandbox::{Isolation, host};
-use crate::suite::{Mode, Selection, Suite, source};
+use crate::suite::{Mode, Selection, Suite, problem_sets, source};
 use crate::toolchain::{self, Choice, Toolchain};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct SuiteArg {
-    /// official, official-706, starter, or a folder
+    /// official, official-706, newest, starter, a git repository as URL@COMMIT, or a folder
     #[arg(long, env = "TLAPS_BENCH_SUITE", default_value = "official")]
     pub suite: String,
 }
@@ -33,8 +34,12 @@ impl SuiteArg {
 pub struct TaskArgs {
     #[command(flatten)]
     pub suite: SuiteArg,
-    /// The kind of task
-    #[arg(long, default_value = "proof-completion")]
+    /// The kind of task. A named problem set implies module tasks
+    #[arg(
+        long,
+        default_value = "proof-completion",
+        default_value_ifs = problem_sets::NAMES.map(|name| ("task_list", name, "proof-from-scratch-module"))
+    )]
     pub mode: Mode,
     #[command(flatten)]
     pub selection: Selection,
@@ -72,6 +77,32 @@ impl ToolArgs {
     pub fn checker(&self) -> Result<Checker> {
         let isolation = self.isolation()?;
         Checker::new(self.toolchain()?, isolation)
+    }
+}
+
+/// The limits of one check, but for its time, whose flag differs between commands.
+#[derive(Debug, Clone, clap::Args)]
+pub struct CheckLimitArgs {
+    /// The most cores that one check uses. It gets that many times its timeout in CPU time, on any machine
+    #[arg(long, value_name = "N", default_value_t = Limits::default().cpus, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    pub check_cpus: u32,
+    /// Memory for each tlapm of a check, with its prover
+    #[arg(long, value_name = "SIZE", default_value = "12GiB", value_parser = check_memory)]
+    pub check_memory: u64,
+}
+
+fn check_memory(size: &str) -> Result<u64, String> {
+    match size.parse::<ByteSize>()? {
+        size if size < ByteSize::gb(1) => {
+            Err(format!("{size} is too little for the provers; give at least 1GB, with its unit"))
+        }
+        size => Ok(size.as_u64()),
+    }
+}
+
+impl CheckLimitArgs {
+    pub fn with_timeout(&self, seconds: u64) -> Limits {
+        Limits { seconds, cpus: self.check_cpus, memory_bytes: self.check_memory }
     }
 }
 

@@ -6,23 +6,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::check::TlapmArgs;
-use super::common::{ToolArgs, jobs_parser, print};
+use super::common::{CheckLimitArgs, ToolArgs, jobs_parser, print};
 use super::verdicts::{Untouched, Verdicts};
-use crate::check::DEFAULT_CPU_SECONDS;
+use crate::check::Limits;
 use crate::refuse;
 use crate::report::progress;
 use crate::report::table::Document;
-use crate::suite::Mode;
 use crate::suite::generate::{Options, Output, Source, Tasks};
-use crate::support::files::read_text;
+use crate::suite::{Mode, Suite};
+use crate::support::files::{parent, read_text};
 use crate::support::{excerpt, parallel};
 
 #[derive(clap::Args)]
 pub struct GenerateArgs {
     /// Only these specifications. The tasks of all others stay as they are
     files: Vec<PathBuf>,
-    /// The kind of task: proof-completion or proof-from-scratch
-    #[arg(long, default_value = "proof-completion", hide_possible_values = true)]
+    /// The kind of task. Module tasks take their theorems from the from-scratch tasks beside them, if there are any
+    #[arg(long, default_value = "proof-completion")]
     mode: Mode,
     /// The folder of specifications with proofs
     #[arg(long, value_name = "DIR", default_value = "source")]
@@ -36,6 +36,9 @@ pub struct GenerateArgs {
     /// Make exactly these tasks, proved or not: a file with one id a line
     #[arg(long, value_name = "FILE", conflicts_with = "filter")]
     task_list: Option<PathBuf>,
+    /// Write nothing, and say how the tasks that are there differ from fresh ones
+    #[arg(long)]
+    verify: bool,
     /// Also make tasks of theorems that have no proof
     #[arg(long)]
     allow_no_proof: bool,
@@ -43,8 +46,10 @@ pub struct GenerateArgs {
     #[arg(long)]
     skip_gates: bool,
     /// CPU seconds for PROOF OBVIOUS on one task; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().seconds)]
     timeout: u64,
+    #[command(flatten)]
+    check: CheckLimitArgs,
     /// How many tasks to check at once [default: the number of cores]
     #[arg(long, value_parser = jobs_parser())]
     jobs: Option<usize>,
@@ -65,25 +70,44 @@ pub struct GenerateArgs {
 }
 
 pub fn generate(arguments: GenerateArgs) -> Result<u8> {
-    let options = arguments.options()?;
-    let sources = arguments.sources()?;
-    let folder = arguments.output_dir.clone().unwrap_or_else(|| Path::new("benchmark").join(options.mode.to_string()));
-    let mut output = Output::open(&folder, options.mode)?;
+    let mut options = arguments.options()?;
+    let (sources, mode) = (arguments.sources()?, arguments.mode);
+    let folder = arguments.output_dir.clone().unwrap_or_else(|| Path::new("benchmark").join(mode.to_string()));
+    let mut output = Output::open(&folder, mode)?;
+    if !arguments.verify {
+        output.claim()?;
+    }
+    let chosen_before = output.theorem_manifest().filter(|_| options.only.is_none());
+    let chosen_before =
+        chosen_before.map(|path| Suite::open(parent(parent(&path)), Mode::ProofFromScratch)).transpose()?;
+    if let Some(theorems) = &chosen_before {
+        options.only = Some(theorems.entries.iter().map(|entry| entry.id.clone()).collect());
+    }
 
-    let read = parallel::map(&sources, arguments.jobs(), |source| {
-        source.read().map(|specification| (Tasks::of(&specification, &options), specification))
-    });
-    let (tasks, specifications): (Vec<_>, Vec<_>) = read.into_iter().collect::<Result<_>>()?;
-    let mut tasks = Tasks::from_iter(tasks);
-    if let Some(listed) = &options.only {
-        refuse_unknown(listed, &tasks)?;
+    let (mut tasks, specifications) = Tasks::read(&sources, &options, arguments.jobs())?;
+    match (&chosen_before, &options.only) {
+        (Some(theorems), _) => tasks.keep_those_of(theorems),
+        (None, Some(listed)) => refuse_unknown(listed, &tasks)?,
+        (None, None) => {}
     }
     if arguments.filter.is_some() || !arguments.files.is_empty() {
         output.keep_others(&specifications)?;
     }
-    tasks.drop_repeats(&output.kept.posed);
-    if !arguments.skip_gates && !tasks.posed.is_empty() {
+    if chosen_before.is_none() {
+        tasks.drop_repeats(&output.kept.posed);
         arguments.gate(&mut tasks)?;
+    }
+    if mode == Mode::ProofFromScratchModule {
+        tasks = tasks.into_modules(&specifications, &options);
+        arguments.gate(&mut tasks)?;
+    }
+    if arguments.verify {
+        let differences = output.differences(&tasks, &specifications)?;
+        print(
+            format!("{}\n{} files of {} differ", differences.join("\n"), differences.len(), folder.display())
+                .trim_start(),
+        )?;
+        return Ok(if differences.is_empty() { 0 } else { super::FAILED });
     }
 
     print(dropped_table(&tasks))?;
@@ -91,14 +115,14 @@ pub fn generate(arguments: GenerateArgs) -> Result<u8> {
     ensure!(
         total > 0,
         "no theorem became a task, so nothing was written; {}",
-        match options.mode {
+        match mode {
             Mode::ProofCompletion => "a task needs a named theorem with a proof",
             _ => "a task needs a THEOREM with a proof, or --allow-no-proof",
         }
     );
     let next = match output.suite() {
-        Some(suite) => format!("Next: tlaps-bench validate --suite {} --mode {}", suite.display(), options.mode),
-        None => format!("--suite finds tasks only in a folder named {0}; use --output-dir DIR/{0}", options.mode),
+        Some(suite) => format!("Next: tlaps-bench validate --suite {} --mode {}", suite.display(), mode),
+        None => format!("--suite finds tasks only in a folder named {0}; use --output-dir DIR/{0}", mode),
     };
     output.write(&tasks, &specifications, &arguments.source_dir)?;
     let (made, dropped) = (tasks.posed.len(), tasks.dropped.len());
@@ -116,16 +140,13 @@ impl GenerateArgs {
                 "--legacy and --shared-model ask for layouts with no manifest, which are read but not written; leave them out to get the layout with a manifest and markers"
             );
         }
-        if self.mode == Mode::ProofFromScratchModule {
-            refuse!("module tasks are read but not written; use --mode proof-completion or proof-from-scratch");
-        }
         let only = match self.task_list.as_deref().map(read_text).transpose() {
             Ok(text) => {
                 text.map(|text| text.lines().map(str::trim).filter(|id| !id.is_empty()).map(Into::into).collect())
             }
             Err(error) => refuse!("{error:#}; --task-list takes a file of task ids"),
         };
-        Ok(Options { mode: self.mode, allow_no_proof: self.allow_no_proof, only })
+        Ok(Options { mode: self.mode.min(Mode::ProofFromScratch), allow_no_proof: self.allow_no_proof, only })
     }
 
     fn sources(&self) -> Result<Vec<Source>> {
@@ -164,7 +185,14 @@ impl GenerateArgs {
 
     /// Gives each untouched task to the grader.
     fn gate(&self, tasks: &mut Tasks) -> Result<()> {
-        let verdicts = Verdicts::new(self.tlapm.over(&self.tools).checker()?, self.timeout, !self.no_cache)?;
+        if self.skip_gates || tasks.posed.is_empty() {
+            return Ok(());
+        }
+        let verdicts = Verdicts::new(
+            self.tlapm.over(&self.tools).checker()?,
+            self.check.with_timeout(self.timeout),
+            !self.no_cache,
+        )?;
         let bar = progress::bar(tasks.posed.len());
         let objections = parallel::map(&tasks.posed, self.jobs(), |posed| {
             let judged = verdicts.check(&posed.task, &posed.task.file.text);

@@ -88,6 +88,8 @@ fn implied_by(settings: &Settings) -> Flags {
         ("max-output-tokens", settings.max_output_tokens.map(|tokens| tokens.to_string())),
         ("timeout", Some(settings.timeout_secs.to_string())),
         ("check-timeout", Some(settings.check_timeout_secs.to_string())),
+        ("check-cpus", settings.check_cpus.map(|cpus| cpus.to_string())),
+        ("check-memory", settings.check_memory_bytes.map(|bytes| bytes.to_string())),
         ("attempts", Some(settings.attempts.to_string())),
         ("max-continuations", Some(settings.max_continuations.to_string())),
         ("shard", settings.shard.map(|shard| format!("{}/{}", shard.index, shard.count))),

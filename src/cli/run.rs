@@ -17,7 +17,7 @@ use super::resume::CommandLine;
 use super::signals::stop_on_signals;
 use crate::agent::{self, Agent, Credentials};
 use crate::bundle::{self, PackOptions};
-use crate::check::{Checker, DEFAULT_CPU_SECONDS, RULES_VERSION};
+use crate::check::{self, Checker, RULES_VERSION};
 use crate::refuse;
 use crate::report::progress::Progress;
 use crate::report::table::Document;
@@ -91,9 +91,11 @@ struct LimitArgs {
     /// Seconds that the agent has for a task; 0 = no limit
     #[arg(long, value_name = "SECONDS", default_value_t = 28_800)]
     timeout: u64,
-    /// CPU seconds for one check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
+    /// CPU seconds for one check, for each of --check-cpus; 0 = no limit
+    #[arg(long, value_name = "SECONDS", default_value_t = check::Limits::default().seconds)]
     check_timeout: u64,
+    #[command(flatten)]
+    check: super::common::CheckLimitArgs,
     /// Memory for one agent, such as 4GiB [default: 16GiB, or three quarters of what this job may use]
     #[arg(long, value_name = "SIZE")]
     task_memory: Option<ByteSize>,
@@ -219,6 +221,9 @@ impl RunArgs {
             isolation: checker.isolation,
             timeout_secs: self.limits.timeout,
             check_timeout_secs: self.limits.check_timeout,
+            check_cpus: Some(self.limits.check.check_cpus).filter(|cpus| *cpus != check::Limits::default().cpus),
+            check_memory_bytes: Some(self.limits.check.check_memory)
+                .filter(|bytes| *bytes != check::Limits::default().memory_bytes),
             attempts: self.attempts,
             max_continuations: self.max_continuations,
             from_task_list: self

@@ -9,7 +9,6 @@ use nix::sys::signal::Signal;
 use super::common::{SuiteArg, ToolArgs};
 use crate::agent::{self, Agent, Backend, Credentials, Grader, Job};
 use crate::refuse;
-use crate::run::settings::limit;
 use crate::sandbox::Limits;
 use crate::suite::{Mode, Selection};
 
@@ -68,7 +67,7 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         recording: None,
         limits: Limits::default(),
         time_limit: None,
-        grader: &Grader::new(agent.checker.clone(), limit(crate::check::DEFAULT_CPU_SECONDS), 1),
+        grader: &Grader::new(agent.checker.clone(), Default::default()),
         cancellation: &Arc::default(),
         on_note: &|_| (),
     };

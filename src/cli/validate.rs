@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::FAILED;
 use super::check::TlapmArgs;
-use super::common::{TaskArgs, ToolArgs, jobs_parser, print};
+use super::common::{CheckLimitArgs, TaskArgs, ToolArgs, jobs_parser, print};
 use super::verdicts::{Judged, Untouched, Verdicts};
-use crate::check::{Checker, Code, DEFAULT_CPU_SECONDS, RULES_VERSION, Verdict};
+use crate::check::{Checker, Code, Limits, RULES_VERSION, Verdict};
 use crate::report::progress;
 use crate::report::table::{Document, printable};
 use crate::suite::reference::human_proof;
@@ -22,9 +22,11 @@ use crate::tla::template::BEGIN_PROOF;
 
 #[derive(clap::Args)]
 pub struct ValidateArgs {
-    /// CPU seconds for one check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_CPU_SECONDS)]
+    /// CPU seconds for one check, for each of --check-cpus; 0 = no limit
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().seconds)]
     timeout: u64,
+    #[command(flatten)]
+    check: CheckLimitArgs,
     /// How many tasks to check at once
     #[arg(long, default_value_t = 4, value_parser = jobs_parser())]
     jobs: usize,
@@ -41,7 +43,7 @@ pub struct ValidateArgs {
     #[arg(long)]
     rerun: bool,
     /// CPU seconds for that second check; 0 = no limit
-    #[arg(long, value_name = "SECONDS", default_value_t = 3 * DEFAULT_CPU_SECONDS)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 3 * Limits::default().seconds)]
     rerun_timeout: u64,
     /// Another tlapm for the second check
     #[arg(long, value_name = "FILE")]
@@ -93,7 +95,8 @@ pub fn validate(arguments: ValidateArgs) -> Result<u8> {
     // A long proof that started last would leave the other cores idle.
     entries.sort_by_key(|entry| Reverse(entry.reference_proof_steps));
     let tools = arguments.tlapm.over(&arguments.tools);
-    let verdicts = Verdicts::new(tools.checker()?, arguments.timeout, !arguments.no_cache)?;
+    let verdicts =
+        Verdicts::new(tools.checker()?, arguments.check.with_timeout(arguments.timeout), !arguments.no_cache)?;
     let mut findings = each(&entries, arguments.jobs, |entry| examine(&suite, entry, &verdicts, !arguments.skip_gates));
     if arguments.rerun {
         arguments.rerun(&suite, &tools, &mut findings)?;
@@ -124,7 +127,7 @@ impl ValidateArgs {
             tools.choice.stdlib = None;
         }
         tools.choice.stdlib = self.rerun_tlapm_lib.clone().or(tools.choice.stdlib);
-        let verdicts = Verdicts::new(tools.checker()?, self.rerun_timeout, false)?;
+        let verdicts = Verdicts::new(tools.checker()?, self.check.with_timeout(self.rerun_timeout), false)?;
         print("Once more:")?;
         findings.extend(each(&entries, self.jobs, |entry| examine(suite, entry, &verdicts, !self.skip_gates)));
         Ok(())

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Checker, Code, Reason, StepCache, Verdict};
-use crate::run::settings::limit;
+use crate::check::{self, Checker, Code, Limits, Reason, StepCache, Verdict};
 use crate::suite::Task;
 use crate::support::digest::Digest;
 use crate::support::excerpt;
@@ -15,8 +14,7 @@ use crate::support::files::{cache_dir, read_json, write_file};
 pub struct Verdicts {
     pub checker: Checker,
     folder: PathBuf,
-    /// CPU seconds for one check; 0 = no limit.
-    seconds: u64,
+    limits: Limits,
     reuses: bool,
 }
 
@@ -38,26 +36,26 @@ pub enum Untouched {
 }
 
 impl Verdicts {
-    pub fn new(checker: Checker, seconds: u64, reuses: bool) -> Result<Self> {
-        Ok(Self { checker, folder: cache_dir()?.join("verdicts"), seconds, reuses })
+    pub fn new(checker: Checker, limits: Limits, reuses: bool) -> Result<Self> {
+        Ok(Self { checker, folder: cache_dir()?.join("verdicts"), limits, reuses })
     }
 
     pub fn check(&self, task: &Task, submission: &str) -> Judged {
         let toolchain = self.checker.toolchain.identity.digest;
         let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
         let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
-        let for_this_limit = for_any_limit.with_extension(self.seconds.to_string());
+        let for_this_limit = for_any_limit.with_extension(Digest::of_json(&self.limits).short());
         // A torn file only fails to load.
         let known = [&for_any_limit, &for_this_limit].into_iter().find_map(|path| read_json::<Judged>(path).ok());
         if let Some(known) = known.filter(|_| self.reuses) {
             return Judged { was_known: true, ..known };
         }
-        let options = check::Options { cpu_limit: limit(self.seconds), shards: 1, ..Default::default() };
+        let options = check::Options::within(self.limits);
         let report = self.checker.check(task, submission.as_bytes(), &options, &StepCache::default());
         let judged = Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false };
         let path = match judged.code() {
             Some(Code::ToolFailed | Code::NotGraded) => return judged,
-            Some(Code::CheckTimeout) => for_this_limit,
+            Some(Code::CheckTimeout | Code::LimitExceeded) => for_this_limit,
             _ => for_any_limit,
         };
         if let Err(error) = write_file(&path, serde_json::to_vec(&judged).expect("a verdict is plain data")) {

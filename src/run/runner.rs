@@ -17,7 +17,7 @@ use super::pacing::Pacing;
 use super::record::Record;
 use super::replay::Source;
 use super::reserve::Reserve;
-use super::settings::{PlannedTask, Settings, limit};
+use super::settings::{PlannedTask, Settings};
 use super::stop::{Halt, StopSignal};
 use crate::agent::{Agent, Grader};
 use crate::ending::Cause;
@@ -98,7 +98,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Self> {
         let Opened { folder, settings, flags, selected, journal, reserve } = opened;
         Ok(Self {
-            grader: Grader::new(agent.checker.clone(), limit(settings.check_timeout_secs), conduct.jobs),
+            grader: Grader::new(agent.checker.clone(), settings.check_limits()),
             source: agent.options.replay.as_deref().map(Source::open).transpose()?,
             conditions: settings.conditions_digest(),
             suite,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::setup::Setup;
 use super::shard::Shard;
 use crate::agent::{Backend, Release};
+use crate::check::Limits;
 use crate::gateway::prices::Price;
 use crate::refuse;
 use crate::sandbox::Isolation;
@@ -52,6 +53,11 @@ pub struct Settings {
     /// Zero means none, here and in the next.
     pub timeout_secs: u64,
     pub check_timeout_secs: u64,
+    /// Absent where it is the default, here and in the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_cpus: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_memory_bytes: Option<u64>,
     pub attempts: u32,
     pub max_continuations: u32,
     pub from_task_list: bool,
@@ -65,6 +71,15 @@ pub fn limit(seconds: u64) -> Option<Duration> {
 }
 
 impl Settings {
+    pub fn check_limits(&self) -> Limits {
+        let default = Limits::default();
+        Limits {
+            seconds: self.check_timeout_secs,
+            cpus: self.check_cpus.unwrap_or(default.cpus),
+            memory_bytes: self.check_memory_bytes.unwrap_or(default.memory_bytes),
+        }
+    }
+
     pub fn own_tasks(&self) -> Vec<&PlannedTask> {
         self.shard.map_or_else(|| self.tasks.iter().collect(), |shard| shard.pick(&self.tasks))
     }
@@ -83,12 +98,19 @@ impl Settings {
             ("--skills", format!("{:?}", self.skills)),
             ("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
             ("--timeout", self.timeout_secs.to_string()),
-            ("--check-timeout", self.check_timeout_secs.to_string()),
+            ("--check-timeout", self.describe_check_limits()),
             ("the toolchain", self.toolchain.digest.to_string()),
             ("the version of the grading rules", self.rules.to_string()),
         ];
         conditions.extend(self.setup.iter().flat_map(Setup::conditions));
         conditions
+    }
+
+    /// The defaults go unsaid, so that a run from before they could be chosen keeps its digest.
+    fn describe_check_limits(&self) -> String {
+        let cpus = self.check_cpus.map(|cpus| format!(" with --check-cpus {cpus}"));
+        let memory = self.check_memory_bytes.map(|bytes| format!(" with --check-memory {bytes}"));
+        format!("{}{}{}", self.check_timeout_secs, cpus.unwrap_or_default(), memory.unwrap_or_default())
     }
 
     pub fn conditions_digest(&self) -> Digest {

@@ -1,8 +1,11 @@
 //! Tasks: where suites come from, and how tasks are listed, chosen, loaded and hashed.
 
+pub mod find;
 pub mod generate;
+mod git;
 pub mod index;
 mod manifest;
+pub mod problem_sets;
 pub mod reference;
 mod select;
 pub mod source;
@@ -17,8 +20,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::select::Selection;
-pub use self::task::{SourceFile, Task, input_hash};
-pub use self::unlisted::imported_siblings;
+pub use self::task::{OwnModule, SourceFile, Task, input_hash};
+pub use self::unlisted::imported_files;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::{UsageError, files, json_name, parallel};
@@ -84,7 +87,8 @@ pub struct Suite {
 impl Suite {
     /// `root` holds the mode's folder, or a `benchmark/` that does.
     pub fn open(root: &Path, mode: Mode) -> Result<Self> {
-        let Some(folder) = mode_folder(root, mode) else {
+        let Some(folder) = mode_folder(root, mode).map_or_else(|| derived_folder(root, mode), |own| Ok(Some(own)))?
+        else {
             refuse!(
                 "{} has no {mode} folder; give --suite a folder that has one, or choose another --mode",
                 root.display()
@@ -103,6 +107,11 @@ impl Suite {
 
     pub fn entry(&self, id: &str) -> Option<&Entry> {
         self.entries.binary_search_by(|entry| entry.id.as_str().cmp(id)).ok().map(|index| &self.entries[index])
+    }
+
+    /// The task with the id that a user has typed.
+    pub fn task(&self, id: &str) -> Result<Task> {
+        self.load(select::known(self, id)?)
     }
 
     pub fn load(&self, entry: &Entry) -> Result<Task> {
@@ -161,6 +170,15 @@ impl Suite {
 fn mode_folder(root: &Path, mode: Mode) -> Option<PathBuf> {
     let candidates = [root.to_owned(), root.join("benchmark")].map(|base| base.join(mode.to_string()));
     candidates.into_iter().find(|folder| folder.is_dir()).and_then(|folder| folder.canonicalize().ok())
+}
+
+/// A suite with from-scratch tasks and their sources has module tasks too, whether or not it ships them.
+fn derived_folder(root: &Path, mode: Mode) -> Result<Option<PathBuf>> {
+    if mode != Mode::ProofFromScratchModule || !Suite::has_mode(root, Mode::ProofFromScratch) {
+        return Ok(None);
+    }
+    let theorems = Suite::open(root, Mode::ProofFromScratch)?;
+    theorems.sources().map(|sources| generate::derive(&theorems, &sources)).transpose()
 }
 
 fn summarise(file: &SourceFile) -> Result<(Header, Digest)> {

@@ -39,7 +39,7 @@ pub fn human_proof(suite: &Suite, entry: &Entry, task: &Task, libraries: Resolve
         let bodies: Vec<_> = proofs.map(|proof| indented(source.text(), proof.byte_range())).collect();
         return Ok(Some(task.template.fill(&bodies)));
     }
-    let siblings = unlisted::imported_siblings(&path)?
+    let siblings = unlisted::imported_files(&path, &[])?
         .iter()
         .map(|path| parse(&SourceFile::read(path)?))
         .collect::<Result<Vec<_>>>()?;

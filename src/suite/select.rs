@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Entry, Suite};
+use super::{Entry, Suite, problem_sets};
 use crate::refuse;
 use crate::support::files::read_text;
 
@@ -14,7 +14,7 @@ pub struct Selection {
     /// Only tasks whose id contains one of these comma-separated texts
     #[arg(long, value_name = "TEXT", conflicts_with = "task_list")]
     pub filter: Option<String>,
-    /// Only these tasks, in this order: `core`, or a file with one id a line
+    /// Only these tasks, in this order: `core`, a problem set (`current`, `retired` or `next`), or a file with one id a line
     #[arg(long, value_name = "FILE")]
     pub task_list: Option<String>,
 }
@@ -46,6 +46,9 @@ fn filtered<'a>(suite: &'a Suite, filter: &str) -> Result<Vec<&'a Entry>> {
 }
 
 fn listed<'a>(suite: &'a Suite, list: &str) -> Result<Vec<&'a Entry>> {
+    if problem_sets::NAMES.contains(&list) {
+        return problem_sets::members(suite, list);
+    }
     let path = if list == "core" { suite.folder.join("core.txt") } else { PathBuf::from(list) };
     let text = match read_text(&path) {
         Ok(text) => text,
@@ -77,4 +80,12 @@ fn near_miss(suite: &Suite, typed: &str) -> Option<String> {
     let typed = typed.to_lowercase().replace('\\', "/");
     let entry = suite.entries.iter().find(|entry| entry.id.to_lowercase().contains(&typed))?;
     Some(format!("did you mean {}? ", entry.id))
+}
+
+pub(super) fn known<'a>(suite: &'a Suite, id: &str) -> Result<&'a Entry> {
+    let Some(entry) = suite.entry(id) else {
+        let hint = near_miss(suite, id).unwrap_or_default();
+        refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", suite.mode);
+    };
+    Ok(entry)
 }

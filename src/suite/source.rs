@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
+use super::git::Revision;
 use crate::refuse;
 use crate::support::archive::{self, Limits};
 use crate::support::digest::Digest;
@@ -17,6 +18,8 @@ use crate::support::files::{cache_dir, install_once, write_file};
 
 static STARTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/benchmarks/starter");
 
+/// The newest revision of the original's suite that this release knows.
+const NEWEST: &str = "https://github.com/specular-org/TLAPS-Bench@e6b3e2ab78d62fe24ba563d16ec76681e86bcd0d";
 const LIMITS: Limits = Limits { members: 100_000, bytes: 2 << 30, links: true };
 
 #[derive(Debug, Deserialize)]
@@ -42,23 +45,37 @@ pub fn resolve(name: &str) -> Result<PathBuf> {
     if name == "starter" {
         return starter();
     }
+    if let Some(revision) = revision(name)? {
+        return revision.fetch(LIMITS);
+    }
     match Path::new(name).canonicalize() {
         Ok(folder) if folder.is_dir() => Ok(folder),
-        _ => refuse!("there is no suite {name:?}; --suite takes official, official-706, starter or a folder"),
+        _ => refuse!(
+            "there is no suite {name:?}; --suite takes official, official-706, newest, starter, URL@COMMIT or a folder"
+        ),
     }
 }
 
-/// Whether `suite` is one of ours, and not a folder.
+fn revision(name: &str) -> Result<Option<Revision<'_>>> {
+    Revision::parse(if name == "newest" { NEWEST } else { name })
+}
+
+/// Whether `suite` means the same from any folder.
 pub fn is_named(suite: &str) -> bool {
-    suite == "starter" || pins().contains_key(suite)
+    ["starter", "newest"].contains(&suite)
+        || pins().contains_key(suite)
+        || suite.contains("://")
+        || suite.starts_with("git@")
 }
 
 /// Like [`resolve`], but gives `None` where that would need the network.
 pub fn resolve_offline(name: &str) -> Result<Option<PathBuf>> {
-    match pins().get(name) {
-        Some(pin) => Ok(Some(pinned_folder(name, pin)?).filter(|folder| folder.exists())),
-        None => resolve(name).map(Some),
-    }
+    let folder = match (pins().get(name), revision(name)?) {
+        (Some(pin), _) => pinned_folder(name, pin)?,
+        (_, Some(revision)) => revision.folder()?,
+        _ => resolve(name)?,
+    };
+    Ok(Some(folder).filter(|folder| folder.exists()))
 }
 
 fn pinned_folder(name: &str, pin: &Pin) -> Result<PathBuf> {

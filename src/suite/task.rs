@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::Mode;
+use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::template::{PLACEHOLDER, Template};
@@ -38,12 +39,7 @@ pub struct Task {
 
 impl Task {
     pub fn new(id: &str, mode: Mode, file: SourceFile, context: Vec<SourceFile>) -> Result<Self> {
-        // The names go into paths, command lines and prompts.
-        let is_module_name =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if let Some(odd) = context.iter().chain([&file]).find(|file| !is_module_name(&file.module)) {
-            anyhow::bail!("{:?} is not named like a TLA+ module", odd.name());
-        }
+        require_module_names(context.iter().chain([&file]))?;
         let template = Template::parse(&file.text, mode != Mode::ProofCompletion)
             .map_err(|why| anyhow!("{} is not a task: {why}", file.name()))?;
         Ok(Self { id: id.to_owned(), mode, file, context, template })
@@ -57,10 +53,10 @@ impl Task {
     /// The task at `path`, with the modules beside it that it imports as its context.
     pub fn with_siblings(path: &Path, mode: Mode) -> Result<Self> {
         let id = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::read(&id, mode, path, super::unlisted::imported_siblings(path)?)
+        Self::read(&id, mode, path, super::unlisted::imported_files(path, &[])?)
     }
 
-    /// Whether the helper region may hold instances of the [`PROOF_LIBRARIES`](super::PROOF_LIBRARIES).
+    /// Whether the helper region may hold instances of libraries.
     /// Marked from-scratch tasks import theirs in their fixed text.
     pub fn may_import_libraries(&self) -> bool {
         self.mode == Mode::ProofFromScratchModule || (self.mode == Mode::ProofFromScratch && !self.template.marked)
@@ -85,4 +81,39 @@ impl Task {
 /// The hash of the canonical JSON object that maps each module's name to the hash of its text.
 pub fn input_hash<'a>(modules: impl Iterator<Item = (&'a str, Digest)>) -> Digest {
     Digest::of_json(&modules.collect::<BTreeMap<_, _>>())
+}
+
+/// A module that is no task, with all that it imports from beside it or from other folders.
+pub struct OwnModule {
+    pub file: SourceFile,
+    pub context: Vec<SourceFile>,
+}
+
+impl OwnModule {
+    pub fn read(path: &Path, folders: &[PathBuf]) -> Result<Self> {
+        if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
+            refuse!("-I {} is not a folder", missing.display());
+        }
+        let file = SourceFile::read(path)?;
+        let context = super::imported_files(path, folders)?.into_iter().map(|path| SourceFile::read(&path));
+        let context: Vec<SourceFile> = context.collect::<Result<_>>()?;
+        require_module_names(context.iter().chain([&file]))?;
+        Ok(Self { file, context })
+    }
+
+    /// Stays the same while only the module itself is edited.
+    pub fn context_hash(&self) -> Digest {
+        let context = self.context.iter().map(|file| (file.module.as_str(), Digest::of(&file.text)));
+        input_hash(context.chain([(self.file.module.as_str(), Digest::of(""))]))
+    }
+}
+
+/// The names go into paths, command lines and prompts.
+fn require_module_names<'a>(mut files: impl Iterator<Item = &'a SourceFile>) -> Result<()> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match files.find(|file| !is_name(&file.module)) {
+        Some(odd) => anyhow::bail!("{:?} is not named like a TLA+ module", odd.name()),
+        None => Ok(()),
+    }
 }

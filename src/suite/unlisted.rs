@@ -60,12 +60,13 @@ fn specification_of(id: &str) -> String {
     id[folder..].rfind('_').map_or_else(|| id.to_owned(), |at| format!("{}.tla", &id[..folder + at]))
 }
 
-/// The modules beside `path` that it imports, directly or not.
-pub fn imported_siblings(path: &Path) -> Result<Vec<PathBuf>> {
-    let file = |name: &str| parent(path).join(format!("{name}.tla"));
+/// The modules that `path` imports, directly or not, from beside it or else from the first of `folders` that has them.
+pub fn imported_files(path: &Path, folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let folders = || std::iter::once(parent(path)).chain(folders.iter().map(PathBuf::as_path));
+    let file = |name: &str| folders().map(|folder| folder.join(format!("{name}.tla"))).find(|file| file.is_file());
     let imports = |path: &Path| Ok(Header::read(&read_text(path)?).unwrap_or_default().imports);
-    let reached = closure(imports(path)?, |name| file(name).is_file().then(|| imports(&file(name))).transpose())?;
-    Ok(reached.iter().map(|name| file(name)).filter(|sibling| sibling.file_name() != path.file_name()).collect())
+    let reached = closure(imports(path)?, |name| file(name).map(|file| imports(&file)).transpose())?;
+    Ok(reached.iter().filter_map(|name| file(name)).filter(|other| other.file_name() != path.file_name()).collect())
 }
 
 /// The names reached from `roots`, without those for which `imports` gives `None`.

@@ -55,6 +55,10 @@ impl Digest {
         Ok(hasher.finish())
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub fn hex(&self) -> String {
         hex::encode(self.0)
     }
@@ -118,6 +122,10 @@ impl TryFrom<String> for Digest {
 pub struct Hasher(Sha256);
 
 impl Hasher {
+    pub fn add(&mut self, digest: Digest) {
+        self.0.update(digest.0);
+    }
+
     pub fn finish(self) -> Digest {
         Digest(self.0.finalize().into())
     }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use super::rewrite::{unchanged, unfold};
 use super::term::{Binder, Head, Level, Op, Read, Symbol, Term, unreadable};
+use super::witness;
 
 /// The state in which a variable is read.
 #[derive(Clone, Copy)]
@@ -20,6 +21,8 @@ enum State<'a> {
 #[derive(Default)]
 pub struct Expansion {
     pub unfolded: Vec<u64>,
+    /// Puts in the next values that an action spells out.
+    pub finds_witnesses: bool,
 }
 
 impl Expansion {
@@ -52,7 +55,11 @@ impl Expansion {
             _ => return term.map_parts(|part| self.read(part, now, next)),
         };
         let bound: Vec<Symbol> = values.into_inner().into_iter().map(|[_, value]| value).collect();
-        Term::quantified(Binder::Exists, &bound, body).bounded()
+        if self.finds_witnesses {
+            witness::exists(&bound, body)
+        } else {
+            Term::quantified(Binder::Exists, &bound, body).bounded()
+        }
     }
 }
 

@@ -13,6 +13,25 @@ pub const MAX_BRACKET_DEPTH: usize = 200;
 pub const MAX_LIST_DEPTH: usize = 200;
 pub const MAX_PROOF_DEPTH: usize = 64;
 
+/// tree-sitter reads one of these as a name where the keyword would not fit. The judges do not.
+const RESERVED: &str = "ASSUME ASSUMPTION AXIOM BY CONSTANT CONSTANTS COROLLARY DEF DEFINE DEFS EXTENDS HAVE HIDE INSTANCE LEMMA LOCAL MODULE \
+                        OBVIOUS OMITTED ONLY PICK PROOF PROPOSITION PROVE QED RECURSIVE SUFFICES TAKE THEOREM USE VARIABLE VARIABLES WITH WITNESS";
+
+const OTHER_KEYWORDS: &str = "ACTION BOOLEAN CASE CHOOSE DOMAIN ELSE ENABLED EXCEPT FALSE IF IN LAMBDA LET NEW OTHER STATE STRING SUBSET \
+                              TEMPORAL THEN TRUE UNCHANGED UNION";
+
+pub fn is_reserved(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_uppercase()) && RESERVED.split_whitespace().any(|word| word == name)
+}
+
+/// Whether `word` cannot be a name.
+pub fn is_keyword(word: &str) -> bool {
+    is_reserved(word)
+        || OTHER_KEYWORDS.split_whitespace().any(|keyword| keyword == word)
+        || word.starts_with("WF_")
+        || word.starts_with("SF_")
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Piece {
     Code,

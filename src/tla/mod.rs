@@ -4,15 +4,20 @@ pub mod builtin;
 pub mod enabled;
 pub mod lexical;
 pub mod outline;
+pub mod piece;
 pub mod print;
 pub mod proof;
+pub mod rename;
 pub mod resolve;
 pub mod respell;
 pub mod rewrite;
 pub mod slice;
+pub mod steps;
+pub mod stub;
 pub mod syntax;
 pub mod template;
 pub mod term;
+pub mod witness;
 
 use std::ops::Range;
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::lexical::Header;
+use super::proof::{Position, span_of};
 use super::syntax::{Module, Node, SyntaxError, child, children, descendants};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +30,8 @@ pub struct Unit {
     /// Up to the next unit, so that a trailing pragma shares its definition's fate.
     pub extent: Range<usize>,
     pub range: Range<usize>,
+    pub start: Position,
+    pub last_line: usize,
     /// The identifiers that it introduces. Empty for an operator that is a symbol.
     pub names: Vec<String>,
     /// The identifiers that it mentions outside its proof.
@@ -43,6 +46,8 @@ pub struct Outline {
     pub name: String,
     pub text: String,
     pub units: Vec<Unit>,
+    /// The names that stand before a `!`.
+    pub selected: BTreeSet<String>,
 }
 
 /// Finds a module by name. Built-in and unknown modules give `None`.
@@ -54,12 +59,13 @@ impl Outline {
     }
 
     pub fn of(module: &Module) -> Self {
-        let mut units: Vec<Unit> = module.units().map(|node| Unit::of(module, node)).collect();
+        let mut selected = BTreeSet::new();
+        let mut units: Vec<Unit> = module.units().map(|node| Unit::of(module, node, &mut selected)).collect();
         for index in 1..units.len() {
             units[index - 1].extent.end = units[index].range.start;
         }
         let name = Header::read(module.text()).unwrap_or_default().name;
-        Self { name, text: module.text().to_owned(), units }
+        Self { name, text: module.text().to_owned(), units, selected }
     }
 
     /// The modules that this one reaches, each once and after those that it imports.
@@ -77,13 +83,24 @@ impl Outline {
         found
     }
 
+    /// The name of the unit at `position`, if it is a theorem, an assumption or one of tlapm's pragmas.
+    pub fn fact_names(&self, position: usize) -> impl Iterator<Item = &str> {
+        let unit = &self.units[position];
+        let is_pragma = || {
+            let before = self.text[unit.extent.clone()].split_once("(*{").map(|(before, _)| before);
+            before.and_then(|before| before.split_once("==")).is_some_and(|(_, body)| body.trim() == "TRUE")
+        };
+        let is_fact = matches!(unit.kind, UnitKind::Theorem | UnitKind::Assumption) || is_pragma();
+        unit.names.iter().filter(move |_| is_fact).map(String::as_str)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.units.iter().flat_map(|unit| &unit.names)
     }
 }
 
 impl Unit {
-    fn of(module: &Module, outer: Node) -> Self {
+    fn of(module: &Module, outer: Node, selected: &mut BTreeSet<String>) -> Self {
         let node = without_local(outer);
         let kind = match node.kind() {
             "extends" => UnitKind::Extends,
@@ -112,13 +129,28 @@ impl Unit {
                     proof_uses.insert(text(inner));
                 }
                 "identifier_ref" => drop(uses.insert(text(inner))),
+                "subexpr_component" => {
+                    selected.extend(descendants(inner).find(|name| name.kind() == "identifier_ref").map(text))
+                }
                 "extends" => imports.extend(children(inner).map(text)),
                 "instance" => imports.extend(child(inner, "identifier_ref").map(text)),
                 _ => {}
             }
         }
         let names = named.into_iter().filter(|name| name.kind() == "identifier").map(text).collect();
-        Self { kind, extent: outer.byte_range(), range: outer.byte_range(), names, uses, imports, proof, proof_uses }
+        let (start, (last_line, _)) = span_of(outer).into_inner();
+        Self {
+            kind,
+            extent: outer.byte_range(),
+            range: outer.byte_range(),
+            start,
+            last_line,
+            names,
+            uses,
+            imports,
+            proof,
+            proof_uses,
+        }
     }
 }
 

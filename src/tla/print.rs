@@ -13,10 +13,16 @@ pub struct Printer {
     pub free: Vec<Symbol>,
     positions: HashMap<u64, usize>,
     bound: Vec<u64>,
+    /// Keeps the free symbols of one text apart from those of others.
+    family: String,
     out: String,
 }
 
 impl Printer {
+    pub fn of_family(number: usize) -> Self {
+        Self { family: format!("f{number}"), ..Self::default() }
+    }
+
     pub fn print(&mut self, term: &Term) -> String {
         self.term(term);
         std::mem::take(&mut self.out)
@@ -53,7 +59,12 @@ impl Printer {
                 });
                 // With its shape, a name can be defined once for many terms.
                 let shape: String = symbol.shape.iter().map(|arity| format!("_{arity}")).collect();
-                write!(self.out, "s{position}{}", if symbol.shape.iter().any(|arity| *arity > 0) { &shape } else { "" })
+                write!(
+                    self.out,
+                    "{}s{position}{}",
+                    self.family,
+                    if symbol.shape.iter().any(|arity| *arity > 0) { &shape } else { "" }
+                )
             }
         };
     }

@@ -1,10 +1,9 @@
 //! The steps of a proof.
 
 use std::collections::HashSet;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use super::syntax::{Module, Node, child, children, descendants};
-use crate::support::digest::Digest;
 
 /// Whether `node` asserts something, and so needs a proof.
 pub fn is_claim(node: Node) -> bool {
@@ -27,46 +26,6 @@ pub type Position = (usize, usize);
 pub fn span_of(node: Node) -> RangeInclusive<Position> {
     let position = |point: tree_sitter::Point| (point.row + 1, point.column + 1);
     position(node.start_position())..=position(node.end_position())
-}
-
-/// A `BY`, `OBVIOUS` or `OMITTED`.
-#[derive(Debug, Clone)]
-pub struct Leaf {
-    pub range: Range<usize>,
-    /// From the start of the claim that it proves to its own end.
-    pub span: RangeInclusive<Position>,
-    /// Covers its own text and all that is in scope for it, but no other step's proof.
-    /// Two leaves with one digest yield the same obligations.
-    pub scope: Digest,
-}
-
-/// In source order.
-pub fn leaves(module: &Module) -> Vec<Leaf> {
-    let extend = |scope: Digest, first: Node, end: usize| {
-        let text = module.text()[first.start_byte()..end].trim_end();
-        Digest::of(format!("{scope} {} {text}", first.start_position().column))
-    };
-    let mut leaves = Vec::new();
-    let mut pending = vec![(module.root(), Digest::of(""))];
-    while let Some((sequence, mut scope)) = pending.pop() {
-        for step in children(sequence) {
-            let claim = if step.kind() == "proof_step" { children(step).last().unwrap_or(step) } else { step };
-            let proof = proof_of(claim);
-            scope = extend(scope, step, proof.map_or(step.end_byte(), |proof| proof.start_byte()));
-            match proof {
-                Some(leaf) if leaf.kind() == "terminal_proof" => leaves.push(Leaf {
-                    range: leaf.byte_range(),
-                    span: *span_of(step).start()..=*span_of(leaf).end(),
-                    scope: extend(scope, leaf, leaf.end_byte()),
-                }),
-                // A step's own proof sees other facts than the steps after it do.
-                Some(steps) => pending.push((steps, Digest::of(format!("{scope} proof")))),
-                None => {}
-            }
-        }
-    }
-    leaves.sort_by_key(|leaf| leaf.range.start);
-    leaves
 }
 
 /// The number of steps in `proof`. A single `BY` has none.
@@ -115,22 +74,5 @@ mod tests {
         assert_eq!(stray(proof), "<1>b <2>1 <1>A");
         assert_eq!(stray("<1>1. A BY x\n<1> QED BY <*>1\nTHEOREM H BY <1>1"), "<1>1");
         assert_eq!(stray("<*>1. A BY x\n<*> QED BY <0>1, <0>2"), "");
-    }
-
-    fn scopes(proof: &str) -> Vec<Digest> {
-        let module = Module::parse(format!("---- MODULE M ----\nTHEOREM G\n{proof}\n====")).unwrap();
-        leaves(&module).iter().map(|leaf| leaf.scope).collect()
-    }
-
-    #[test]
-    fn a_leaf_depends_on_what_it_can_see_and_on_nothing_else() {
-        let proof = "<1>1. A\n <2>1. B BY x\n <2> QED BY y\n<1> USE u\n<1>2. C BY z\n<1> QED BY w";
-        let unchanged = |from, to| {
-            scopes(proof).iter().zip(scopes(&proof.replace(from, to))).map(|(a, b)| *a == b).collect::<Vec<_>>()
-        };
-        assert_eq!(unchanged("BY x", "BY\n v"), [false, true, true, true]);
-        assert_eq!(unchanged(". B", ". D"), [false, false, true, true]);
-        assert_eq!(unchanged("USE u", "HIDE u"), [true, true, false, false]);
-        assert_eq!(unchanged(". A", ". SUFFICES A"), [false, false, false, false]);
     }
 }

@@ -105,7 +105,7 @@ fn fairness_keeps_its_meaning_in_an_instance() {
 fn no_random_false_claim_is_confirmed() {
     let isolation = tlaps_bench::sandbox::Isolation::Namespaces;
     let checker = tlaps_bench::check::Checker::new(TOOLCHAIN.clone().unwrap(), isolation).unwrap();
-    let findings = fuzz::fuzz(&checker, 1, 400).unwrap();
+    let findings = fuzz::fuzz(&checker, 1, 400, tlaps_bench::audit::Effort::Short).unwrap();
     assert_eq!(findings.tried.values().sum::<usize>(), 400);
     assert!(!findings.proved.is_empty(), "the audit was not put to the test");
     for finding in findings.proved {

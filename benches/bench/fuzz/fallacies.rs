@@ -203,16 +203,20 @@ fn distributes_enabled(draw: &mut Draw) -> Argument {
     });
     let enabled = |action: &Formula| op(Op::Enabled, [action.clone()]);
     let method = draw.one_of(&["ENABLEDaxioms", "ENABLEDaxioms", "ExpandENABLED, AutoUSE"]);
-    let proof = format!("BY {method}, {QUICK}");
     if draw.random.bool() {
         let together = enabled(&op(Op::And, [first.clone(), second.clone()]));
-        let meaning = op(Op::Iff, [together, op(Op::And, [enabled(&first), enabled(&second)])]);
-        return Argument::plain("distributes ENABLED", meaning, proof);
+        let apart = op(Op::And, [enabled(&first), enabled(&second)]);
+        // The directive wants to be told that the actions are Booleans.
+        let by = format!("BY {QUICK}{}", expanding(&draw.definitions));
+        let steps = format!("<1>1. ({first}) \\in BOOLEAN {by}\n<1>2. ({second}) \\in BOOLEAN {by}");
+        let proof = format!("{steps}\n<1> QED BY <1>1, <1>2, {method}, {QUICK}");
+        let statement = format!("ASSUME {apart} PROVE {together}");
+        return Argument { fallacy: "distributes ENABLED", meaning: implies(&apart, &together), statement, proof };
     }
     let premise = draw.named(op(Op::Iff, [first.clone(), second.clone()]));
     let goal = op(Op::Iff, [enabled(&first), enabled(&second)]);
     let statement = format!("ASSUME {premise} PROVE {goal}");
-    let proof = format!("{proof}, {premise} DEF {premise}");
+    let proof = format!("BY {method}, {QUICK} DEF {premise}");
     Argument { fallacy: "takes ENABLED from one step", meaning: implies(&premise, &goal), statement, proof }
 }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use tlaps_bench::audit::Parts;
+use tlaps_bench::audit::{Effort, Parts};
 use tlaps_bench::check::{Checker, Code, Options, Status, StepCache};
 use tlaps_bench::suite::{Mode, SourceFile, Task};
 use tlaps_bench::support::parallel;
@@ -17,8 +17,8 @@ use tlaps_bench::support::parallel;
 use self::fallacies::{FalseClaim, QUICK};
 use self::formula::{INSTANCES, VARIABLES};
 
-/// tlapm carries every earlier theorem of a module through each obligation.
-const CLAIMS_PER_MODULE: usize = 40;
+/// Enough to share the start of SANY and of the audit's tlapm.
+const CLAIMS_PER_MODULE: usize = 100;
 
 pub struct Finding {
     pub fallacy: &'static str,
@@ -37,13 +37,14 @@ pub struct Findings {
     pub proved: Vec<Finding>,
 }
 
-pub fn fuzz(checker: &Checker, seed: u64, claims: usize) -> Result<Findings> {
+/// The audit's provers get `effort`, and use all of it on each false claim that it reads rightly.
+pub fn fuzz(checker: &Checker, seed: u64, claims: usize, effort: Effort) -> Result<Findings> {
     let batches: Vec<u64> = (0..claims.div_ceil(CLAIMS_PER_MODULE) as u64).collect();
     let try_batch = |batch: &u64| -> Result<Findings> {
         let mut random = fastrand::Rng::with_seed((seed << 32) + batch);
         let claims: Vec<_> = (0..CLAIMS_PER_MODULE).map(|number| fallacies::draw(&mut random, number)).collect();
         let mut findings = Findings::default();
-        try_claims(checker, claims.iter().collect(), &mut findings)?;
+        try_claims(checker, claims.iter().collect(), effort, &mut findings)?;
         Ok(findings)
     };
     let mut all = Findings::default();
@@ -56,7 +57,7 @@ pub fn fuzz(checker: &Checker, seed: u64, claims: usize) -> Result<Findings> {
     Ok(all)
 }
 
-fn try_claims(checker: &Checker, claims: Vec<&FalseClaim>, findings: &mut Findings) -> Result<()> {
+fn try_claims(checker: &Checker, claims: Vec<&FalseClaim>, effort: Effort, findings: &mut Findings) -> Result<()> {
     let posed = Posed::new(&claims)?;
     let parsed = checker.parse(&posed.task, posed.submission.as_bytes(), &Options::default(), &StepCache::default());
     ensure!(
@@ -66,12 +67,15 @@ fn try_claims(checker: &Checker, claims: Vec<&FalseClaim>, findings: &mut Findin
         posed.submission
     );
     // A search reports what tlapm proves and what the audit doubts of it side by side.
-    let options = Options { keep_going: true, short_only: true, shards: 1, ..Options::default() };
-    let searched = checker.search(&posed.task, posed.submission.as_bytes(), &options, Some(Parts::default()));
+    let options = Options { keep_going: true, short_only: true, ..Options::default() };
+    let searched =
+        checker.search(&posed.task, posed.submission.as_bytes(), &options, Some(Parts { effort, ..Parts::default() }));
     // A claim that makes tlapm give up must not take the others with it.
     let has_given_up = searched.reasons.iter().any(|reason| reason.code != Code::ObligationFailed);
     if has_given_up && claims.len() > 1 {
-        return claims.chunks(claims.len().div_ceil(2)).try_for_each(|half| try_claims(checker, half.into(), findings));
+        return claims
+            .chunks(claims.len().div_ceil(2))
+            .try_for_each(|half| try_claims(checker, half.into(), effort, findings));
     }
     if has_given_up {
         findings.refused += 1;

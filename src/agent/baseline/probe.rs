@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::goal::Goal;
 use super::proof::{PATIENT_SMT, Proof, Step, Tactic};
-use crate::check::{Cancellation, Checker, Code, Options, Searched, Status};
+use crate::check::{Cancellation, Checker, Code, Limits, Options, Searched, Status};
 use crate::suite::{Mode, SourceFile, Task};
 use crate::tla::template::{BEGIN_PROOF, END_PROOF};
 
@@ -74,7 +74,7 @@ impl<'a> Prober<'a> {
     /// `text` is checked as a task of its own, so that a step can be tried without the rest of its proof.
     fn check(&self, text: String, is_patient: bool) -> Searched {
         let options = Options {
-            cpu_limit: Some(CPU_LIMIT),
+            limits: Limits { seconds: CPU_LIMIT.as_secs(), cpus: 1, ..Limits::default() },
             short_only: !is_patient,
             cancellation: Some(self.cancellation.clone()),
             ..Options::default()

@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use super::Specification;
 use super::needs::{Needs, is_extends, merged};
 use super::sources::Parsed;
-use super::targets::statement;
+use super::targets::{Target, statement};
 use crate::suite::reference::indented;
 use crate::suite::{Mode, SourceFile};
 use crate::tla::outline::{Unit, UnitKind, without_local};
+use crate::tla::rename::{Renaming, names};
 use crate::tla::syntax::Node;
 use crate::tla::template::{BEGIN_HELPERS, BEGIN_PROOF, END_HELPERS, END_PROOF, PLACEHOLDER};
 
@@ -55,7 +56,7 @@ impl<'a> Layers<'a> {
         let directives: Vec<&Piece> = before.iter().filter(|piece| piece.unit.kind == UnitKind::UseOrHide).collect();
         let (suffix, preamble, mut kept) = match &self.needs {
             Some(needs) => {
-                ("Defs", format!("\n{LIBRARIES}\n{BEGIN_HELPERS}\n{END_HELPERS}\n"), self.stating(needs, index))
+                ("Defs", format!("\n{LIBRARIES}\n{BEGIN_HELPERS}\n{END_HELPERS}\n"), self.stating(needs, &[index]))
             }
             None => {
                 let preamble = directives.iter().map(|piece| piece.text.as_str()).collect();
@@ -69,8 +70,45 @@ impl<'a> Layers<'a> {
         let given = render(&format!("{name}{suffix}"), &kept[0])?;
         let body =
             format!("EXTENDS {}\n{preamble}{}{BEGIN_PROOF}\n{PLACEHOLDER}\n{END_PROOF}\n", given.module, target.text);
+        kept[0].push(target);
+        Ok((module(name, &body), given, self.imported(&kept)?))
+    }
+
+    /// The same for the module task `name`, which has all of `targets`.
+    pub fn of_all(&self, name: &str, targets: &[Target]) -> Result<(SourceFile, SourceFile, Vec<SourceFile>)> {
+        let needs = self.needs.as_ref().expect("a module task is from scratch");
+        let mut kept = self.stating(needs, &targets.iter().map(|target| target.index).collect::<Vec<_>>());
+        kept[0].retain(|piece| piece.unit.kind != UnitKind::UseOrHide);
+        let given = render(&format!("{name}Defs"), &kept[0])?;
+        let mut body = format!("EXTENDS {}\n\n{BEGIN_HELPERS}\n{END_HELPERS}\n", given.module);
+        for target @ Target { id, .. } in targets {
+            let statement = self.uncaptured(target, &kept[0]);
+            body += &format!("\n{statement}{BEGIN_PROOF} {id}\nPROOF OMITTED\n{END_PROOF} {id}\n");
+        }
+        kept[0].extend(targets.iter().map(|target| &self.pieces[0][target.index]));
+        Ok((module(name, &body), given, self.imported(&kept)?))
+    }
+
+    /// The theorem's text. A name that it binds gets another spelling if one of `given`, which now come before it, has it.
+    fn uncaptured(&self, target: &Target, given: &[&Piece]) -> String {
+        let (module, end) = (&self.specification.modules[0].module, statement(target.theorem).end_byte());
+        let later = given.iter().filter(|piece| piece.unit.range.start > end).flat_map(|piece| &piece.unit.names);
+        let captured: Vec<&String> =
+            later.filter(|name| names(statement(target.theorem)).any(|own| module.text_of(own) == *name)).collect();
+        if captured.is_empty() {
+            return self.pieces[0][target.index].text.clone();
+        }
+        let modules = self.specification.modules.iter().map(|parsed| &parsed.module);
+        let mut renaming = Renaming::avoiding(modules.flat_map(|module| module.declared_names()).collect());
+        captured.iter().for_each(|name| renaming.add(name, 0));
+        let text = renaming.apply(module, 0..end);
+        without_blank_lines(&indented(&text, target.theorem.start_byte()..end))
+    }
+
+    /// The modules that the first of `kept` imports, directly or not.
+    fn imported(&self, kept: &[Vec<&Piece>]) -> Result<Vec<SourceFile>> {
         let mut imported = BTreeMap::new();
-        let mut pending: Vec<&Piece> = kept[0].iter().copied().chain([target]).collect();
+        let mut pending: Vec<&Piece> = kept[0].clone();
         while let Some(piece) = pending.pop() {
             for name in &piece.unit.imports {
                 if let Some(other) = self.specification.position(name).filter(|_| !imported.contains_key(name)) {
@@ -80,12 +118,12 @@ impl<'a> Layers<'a> {
                 }
             }
         }
-        Ok((module(name, &body), given, imported.into_values().collect()))
+        Ok(imported.into_values().collect())
     }
 
-    /// What it takes to state the theorem at `index`.
-    fn stating(&self, needs: &Needs, index: usize) -> Vec<Vec<&Piece<'a>>> {
-        let modules = self.pieces.iter().zip(needs.of(index)).map(|(pieces, needed)| {
+    /// What it takes to state the theorems at `indexes`.
+    fn stating(&self, needs: &Needs, indexes: &[usize]) -> Vec<Vec<&Piece<'a>>> {
+        let modules = self.pieces.iter().zip(needs.of(indexes)).map(|(pieces, needed)| {
             let pieces = pieces.iter().zip(needed).filter(|(piece, needed)| *needed && piece.claim.is_none());
             pieces.map(|(piece, _)| piece).collect()
         });
@@ -120,11 +158,15 @@ impl<'a> Piece<'a> {
         let text = indented(parsed.module.text(), start..end);
         Self {
             unit,
-            text: text.lines().filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect(),
+            text: without_blank_lines(&text),
             claim: claim.map(|claim| parsed.module.spelling(claim)),
             is_inner_module: node.kind() == "module",
         }
     }
+}
+
+fn without_blank_lines(text: &str) -> String {
+    text.lines().filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn render(name: &str, pieces: &[&Piece]) -> Result<SourceFile> {

@@ -1,6 +1,7 @@
 //! Makes tasks from specifications with proofs. The same specifications give the same bytes.
 
 mod layers;
+mod modules;
 mod needs;
 mod output;
 mod owned;
@@ -13,13 +14,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::layers::Layers;
+pub(super) use self::modules::derive;
 pub use self::output::Output;
 pub use self::sources::{Source, Specification};
 use self::targets::Target;
 use super::{Entry, Mode, Task, stem_of};
+use crate::support::parallel;
 use crate::tla::proof::{has_proof, proof_of, step_count};
 
 pub struct Options {
+    /// Never that of module tasks, which are [made of others](Tasks::into_modules).
     pub mode: Mode,
     /// Also poses theorems that nobody has proved.
     pub allow_no_proof: bool,
@@ -47,7 +51,15 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn of(specification: &Specification, options: &Options) -> Self {
+    pub fn read(sources: &[Source], options: &Options, jobs: usize) -> Result<(Self, Vec<Specification>)> {
+        let read = parallel::map(sources, jobs, |source| {
+            source.read().map(|specification| (Self::of(&specification, options), specification))
+        });
+        let (tasks, specifications): (Vec<_>, Vec<_>) = read.into_iter().collect::<Result<_>>()?;
+        Ok((Self::from_iter(tasks), specifications))
+    }
+
+    fn of(specification: &Specification, options: &Options) -> Self {
         let mut tasks = Self::default();
         let layers = Layers::new(specification, options.mode);
         for target in targets::choose(specification, options) {

@@ -23,11 +23,12 @@ impl Needs {
         Self((0..specification.modules.len()).map(|module| resolver.outline(module)).collect())
     }
 
-    /// For each module, which of its units the theorem at `index` of the first one needs.
-    pub fn of(&self, index: usize) -> Vec<Vec<bool>> {
-        let start = self.0[0].units[index].range.start;
+    /// For each module, which of its units the theorems at `indexes` of the first one need. They are in order.
+    pub fn of(&self, indexes: &[usize]) -> Vec<Vec<bool>> {
+        let starts: Vec<usize> = indexes.iter().map(|index| self.0[0].units[*index].range.start).collect();
         let is_root = |module, unit: &Unit| {
-            module == 0 && (unit.range.start == start || (unit.range.start < start && is_setting(unit)))
+            let start = &unit.range.start;
+            module == 0 && (starts.contains(start) || (Some(start) < starts.last() && is_setting(unit)))
         };
         reachable(&self.0.iter().collect::<Vec<_>>(), is_root, |_, _| false)
     }
@@ -89,7 +90,8 @@ impl Resolver<'_> {
             let names = unit.names.iter().map(String::as_str).chain(setting).map(|name| qualified(module, name));
             Unit { names: names.collect(), uses: self.uses((module, index), node), ..unit.clone() }
         });
-        Outline { name: parsed.outline.name.clone(), text: String::new(), units: units.collect() }
+        let (name, text, selected) = (parsed.outline.name.clone(), String::new(), BTreeSet::new());
+        Outline { name, text, units: units.collect(), selected }
     }
 
     fn unit(&self, (module, index): Place) -> &Unit {

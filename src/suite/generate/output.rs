@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::owned::{Files, Owned};
-use super::{Dropped, Posed, Specification, Tasks};
+use super::{Dropped, Posed, Specification, Tasks, modules};
 use crate::refuse;
 use crate::suite::{Entry, Mode, Suite, manifest};
-use crate::support::files::{parent, read_json};
+use crate::support::digest::Digest;
+use crate::support::files::{files_under, parent, read_json, read_text};
 
 const MANIFEST: &str = "manifest.json";
 const DROPPED: &str = "dropped.json";
@@ -27,10 +28,12 @@ impl Output {
         if folder.exists() && !folder.is_dir() {
             refuse!("{} is not a folder; choose another --output-dir", folder.display());
         }
-        let folder = Owned::open(folder)?;
-        // Found out now, this costs no time with the provers.
-        [MANIFEST, DROPPED].into_iter().try_for_each(|list| folder.claim(list))?;
-        Ok(Self { mode, folder, kept: Tasks::default() })
+        Ok(Self { mode, folder: Owned::open(folder)?, kept: Tasks::default() })
+    }
+
+    /// Refuses a folder that has lists of the user's. Found out first, this costs no time with the provers.
+    pub fn claim(&self) -> Result<()> {
+        [MANIFEST, DROPPED].into_iter().try_for_each(|list| self.folder.claim(list))
     }
 
     /// Keeps all that is there and does not come from `replaced`.
@@ -69,13 +72,8 @@ impl Output {
     /// Writes nothing unless all of it can be written.
     pub fn write(self, tasks: &Tasks, specifications: &[Specification], source_dir: &Path) -> Result<()> {
         let entries: Vec<&Entry> = self.kept.posed.iter().chain(&tasks.posed).map(|posed| &posed.entry).collect();
-        let mut dropped: Vec<&Dropped> = self.kept.dropped.iter().chain(&tasks.dropped).collect();
-        dropped.sort();
-        let (manifest, dropped) = (self.manifest(&entries)?, serde_json::to_string_pretty(&dropped)? + "\n");
-        let mut files = Files::from([(MANIFEST.to_owned(), manifest.as_str()), (DROPPED.to_owned(), dropped.as_str())]);
-        for Posed { entry, task } in &tasks.posed {
-            files.extend(entry.paths().cloned().zip(task.files().map(|file| file.text.as_str())));
-        }
+        let lists = self.lists(tasks, specifications)?;
+        let files = Self::files(tasks, &lists);
         let changes = self.folder.changes(files)?;
         if let Some(folder) = self.sources(source_dir) {
             let used: HashSet<&String> = tasks.posed.iter().map(|posed| &posed.entry.spec_id).collect();
@@ -90,7 +88,61 @@ impl Output {
         self.folder.apply(&changes, |path| wanted.contains(path))
     }
 
-    fn manifest(&self, entries: &[&Entry]) -> Result<String> {
+    /// How what is there differs from `tasks`, a line for each file.
+    pub fn differences(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<Vec<String>> {
+        let (root, lists) = (&self.folder.root, self.lists(tasks, specifications)?);
+        let mut fresh = Self::files(tasks, &lists);
+        fresh.remove(DROPPED);
+        let differs = |(path, text): (&String, &&str)| match read_text(&root.join(path)) {
+            Ok(found) => (found != *text).then(|| format!("{path} differs from a fresh copy")),
+            Err(_) => Some(format!("{path} is missing")),
+        };
+        let kept: HashSet<&String> = self.kept.posed.iter().flat_map(|posed| posed.entry.paths()).collect();
+        let present = files_under(root).unwrap_or_default().into_iter().map(|path| path.to_string_lossy().into_owned());
+        let extra = present.filter(|path| path.ends_with(".tla") && !fresh.contains_key(path) && !kept.contains(path));
+        Ok(fresh.iter().filter_map(differs).chain(extra.map(|path| format!("{path} belongs to no task"))).collect())
+    }
+
+    fn files<'a>(tasks: &'a Tasks, lists: &'a [(&str, String)]) -> Files<'a> {
+        let mut files: Files = lists.iter().map(|(name, text)| (name.to_string(), text.as_str())).collect();
+        for Posed { entry, task } in &tasks.posed {
+            files.extend(entry.paths().cloned().zip(task.files().map(|file| file.text.as_str())));
+        }
+        files
+    }
+
+    fn lists(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<[(&'static str, String); 2]> {
+        let mut dropped: Vec<&Dropped> = self.kept.dropped.iter().chain(&tasks.dropped).collect();
+        dropped.sort();
+        let manifest = match self.mode {
+            Mode::ProofFromScratchModule => self.module_manifest(tasks, specifications)?,
+            _ => self.manifest(self.kept.posed.iter().chain(&tasks.posed).map(|posed| &posed.entry)),
+        };
+        let pretty = |list: Value| format!("{list:#}\n");
+        Ok([(MANIFEST, pretty(manifest)), (DROPPED, pretty(json!(dropped)))])
+    }
+
+    /// The manifest of the from-scratch tasks beside these, which choose the theorems of module tasks.
+    pub fn theorem_manifest(&self) -> Option<PathBuf> {
+        let path = parent(&self.folder.root).join(Mode::ProofFromScratch.to_string()).join(MANIFEST);
+        Some(path).filter(|path| self.mode == Mode::ProofFromScratchModule && path.is_file())
+    }
+
+    fn module_manifest(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<Value> {
+        let id = |record: &Value| record["spec"]["task_id"].as_str().map(str::to_owned);
+        let earlier: Value = read_json(&self.folder.root.join(MANIFEST)).unwrap_or_default();
+        let mut records = earlier["module_tasks"].as_array().cloned().unwrap_or_default();
+        records.retain(|record| self.kept.posed.iter().any(|kept| id(record).as_ref() == Some(&kept.entry.id)));
+        for specification in specifications {
+            let posed = tasks.posed.iter().find(|posed| posed.entry.id == specification.id);
+            records.extend(posed.map(|posed| modules::record(posed, specification.digest)));
+        }
+        records.sort_by_key(id);
+        let corpus = self.theorem_manifest().map(|path| Digest::of_file(&path)).transpose()?.unwrap_or(Digest::of(""));
+        Ok(json!({ "format_version": 1, "corpus_sha256": corpus.hex(), "complete": true, "module_tasks": records }))
+    }
+
+    fn manifest<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Value {
         let record = |entry: &Entry| {
             let mut record = json!({ "spec_id": entry.spec_id, "context": entry.context });
             if self.mode == Mode::ProofCompletion {
@@ -98,7 +150,6 @@ impl Output {
             }
             record
         };
-        let records: BTreeMap<_, _> = entries.iter().map(|entry| (&entry.id, record(entry))).collect();
-        Ok(serde_json::to_string_pretty(&records)? + "\n")
+        json!(entries.map(|entry| (&entry.id, record(entry))).collect::<BTreeMap<_, _>>())
     }
 }

@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::owned::LEDGER;
 use crate::refuse;
 use crate::suite::{PROOF_LIBRARIES, SourceFile, stem_of, unlisted};
+use crate::support::digest::Digest;
 use crate::support::files::parent;
 use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::without_comments;
@@ -69,9 +70,13 @@ impl Source {
             let mut libraries = BUILT_IN_MODULES.iter().chain(&PROOF_LIBRARIES).chain(&LIBRARY_IMPORTS);
             libraries.any(|name| path.file_stem().is_some_and(|stem| stem == *name))
         };
-        let imported = unlisted::imported_siblings(&self.path)?.into_iter().filter(|path| !is_library(path));
+        let imported = unlisted::imported_files(&self.path, &[])?.into_iter().filter(|path| !is_library(path));
         let modules = std::iter::once(self.path.clone()).chain(imported).map(|path| Parsed::read(&path));
-        Ok(Specification { id: self.id.clone(), modules: modules.collect::<Result<_>>()? })
+        Ok(Specification {
+            id: self.id.clone(),
+            digest: Digest::of_file(&self.path)?,
+            modules: modules.collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -90,6 +95,8 @@ fn is_derived(entry: &DirEntry) -> bool {
 
 pub struct Specification {
     pub id: String,
+    /// Of its own file's bytes.
+    pub(super) digest: Digest,
     /// Its own module first.
     pub(super) modules: Vec<Parsed>,
 }

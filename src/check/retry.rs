@@ -1,0 +1,111 @@
+//! Gives a leaf that the short budgets did not prove its whole context and its full budgets.
+//!
+//! Its provers run side by side where cores are idle. The first in tlapm's order that finds a proof counts, and only
+//! those up to it are charged, so neither the result nor its cost depends on the machine.
+
+use std::time::Duration;
+
+use super::prover::{Budget, Seconds};
+use super::round::{Progress, Round, Tried, TriedLeaf, tool_failed};
+use super::toolbox::{Traced, Try};
+use super::tools::Cancellation;
+use super::verdict::{Reason, Route, Status};
+use crate::tla::piece::Extent;
+use crate::toolchain::Prover;
+
+/// Where Zenon was stopped mid-search, it often needs far less time than Z3 takes to give up before it.
+const ZENON_GLIMPSE: Seconds = Seconds { smt: 0, zenon: 2, other: 0 };
+
+/// Decides the open obligations of `leaf`, and gives the CPU time that took.
+/// A lone open leaf is most likely a wrong step, so only one that `has_company` gets a glimpse by Zenon first.
+pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<Duration, Reason> {
+    let lanes = lanes(leaf, has_company);
+    let stops: Vec<Cancellation> = lanes.iter().map(|_| Cancellation::default()).collect();
+    let ends_the_search = |ran: &Result<Tried, Reason>| {
+        !ran.as_ref().is_ok_and(|tried| tried.cut_short.is_none() && !proves(tried, leaf))
+    };
+    let mut runs = round.tools.cores.map(&lanes, |position, budget| {
+        if stops[position].is_cancelled() {
+            return None;
+        }
+        let tools = round.tools.also_stopped_by(&stops[position]);
+        let ran = Round { tools: &tools, ..*round }.run(&[leaf.leaf], Extent::Whole, *budget, Route::Full);
+        if ends_the_search(&ran) {
+            stops[position + 1..].iter().for_each(Cancellation::cancel);
+        }
+        Some(ran)
+    });
+    let needed = runs.iter().flatten().position(ends_the_search).map_or(runs.len(), |last| last + 1);
+    round.tools.refund(runs.drain(needed..).flatten().flatten().map(|needless| needless.cpu).sum());
+    let mut cpu = Duration::ZERO;
+    for (ran, budget) in runs.into_iter().flatten().zip(&lanes) {
+        let mut tried = ran?;
+        tried.cut_short.map_or(Ok(()), Err)?;
+        absorb(leaf, tried.leaves.remove(0), *budget)?;
+        cpu += tried.cpu;
+    }
+    leaf.open_mut().for_each(|open| open.status = Status::Failed);
+    Ok(cpu)
+}
+
+fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
+    let open = leaf.obligations.iter().filter(|progress| progress.status == Status::Undecided);
+    let tries: Vec<&Try> = open.flat_map(|progress| &progress.traced.tries).collect();
+    if tries.iter().all(|one| one.missing_prover().is_some()) {
+        return Vec::new();
+    }
+    // A lane proves again what the short try has proved, and could not with its prover alone.
+    let with_provers =
+        leaf.obligations.iter().filter(|progress| progress.traced.tries.iter().any(|one| one.call.is_some()));
+    let seconds = limits(with_provers.clone().map(|progress| &progress.traced));
+    if with_provers.count() != 1 || tries.iter().any(|one| one.call.is_none()) {
+        return vec![Budget::Full(seconds)];
+    }
+    let was_searching = |one: &&Try| {
+        one.prover() == Some(Prover::Zenon)
+            && one.seconds >= Some(ZENON_GLIMPSE.zenon)
+            && one.call.as_ref().is_some_and(|call| call.work > Prover::Zenon.short_work())
+    };
+    let has_glimpse = has_company && tries.iter().skip(1).any(was_searching);
+    let mut lanes = Vec::from_iter(has_glimpse.then_some(Budget::Only(Prover::Zenon, ZENON_GLIMPSE)));
+    for prover in tries.iter().filter(|one| one.missing_prover().is_none()).filter_map(|one| one.prover()) {
+        let lane = Budget::Only(prover, seconds);
+        lanes.extend((!lanes.contains(&lane)).then_some(lane));
+    }
+    lanes
+}
+
+/// The longest time limit that tlapm has asked for each kind of prover.
+fn limits<'a>(obligations: impl Iterator<Item = &'a Traced>) -> Seconds {
+    let mut limits = Seconds::default();
+    for one in obligations.flat_map(|traced| &traced.tries) {
+        let limit = limits.of(one.prover());
+        *limit = one.seconds.unwrap_or(0).max(*limit);
+    }
+    limits
+}
+
+fn proves(tried: &Tried, leaf: &TriedLeaf) -> bool {
+    let mut pairs = leaf.obligations.iter().zip(&tried.leaves[0].obligations);
+    pairs.all(|(before, now)| before.status == Status::Proved || now.status == Status::Proved)
+}
+
+/// Takes from `lane` each proof that it found, and the account of each try that it made.
+fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) -> Result<(), Reason> {
+    let place = |progress: &Progress| (progress.traced.line, progress.traced.column);
+    if !leaf.obligations.iter().map(place).eq(lane.obligations.iter().map(place)) {
+        return Err(tool_failed("tlapm found other obligations on a second reading of the same step".into()));
+    }
+    for (own, found) in leaf.obligations.iter_mut().zip(lane.obligations) {
+        match budget {
+            _ if own.status == Status::Proved => {}
+            Budget::Only(prover, _) if found.status != Status::Proved => {
+                let tries = own.traced.tries.iter_mut().zip(found.traced.tries);
+                tries.filter(|(_, new)| new.prover() == Some(prover)).for_each(|(old, new)| *old = new);
+                (own.traced.text, own.route) = (found.traced.text, found.route);
+            }
+            _ => *own = found,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! A module that is no task. All its proofs are checked, and its assumptions and imports are taken as given.
+
+use super::rules::{Examined, MAX_SUBMISSION_BYTES, Refusal, explain, too_large};
+use super::verdict::{Code, Reason};
+use crate::tla::lexical::{Flaw, plain_code, without_comments};
+use crate::tla::syntax::Module;
+use crate::tla::template::Hole;
+
+pub fn examine(text: &str) -> Result<Examined, Refusal> {
+    if text.len() as u64 > MAX_SUBMISSION_BYTES {
+        return Err(Refusal::Broken(too_large()));
+    }
+    let code = without_comments(text);
+    // The parser gets only text that is within the limits. What a region may not hold is no flaw here.
+    let inside = code.replace("(*{", "(* ").replace("====", "    ").replace("MODULE", "      ");
+    if let Err((flaw @ (Flaw::TooDeep | Flaw::LineTooLong), line)) = plain_code(&inside) {
+        return Err(Refusal::Broken(explain(flaw, line)));
+    }
+    let module = Module::parse(code.as_str())
+        .map_err(|error| Refusal::Syntax(Reason::new(Code::SyntaxError, error.line, error.to_string()), code))?;
+    let regions = vec![(Hole::Helpers, 0..module.text().len())];
+    Ok(Examined { module, regions, reasons: Vec::new(), imports: Vec::new(), scores_each_theorem: false })
+}

@@ -1,0 +1,126 @@
+//! Gets rid of the quantifiers of an expanded `ENABLED` where the action says what the next values are.
+//!
+//! `\E v : v = e /\ P(v)` is `P(e)`. A prover would have to guess `e`, and whether Z3 does is a matter of luck.
+
+use super::rewrite::{substitute, values};
+use super::term::{Binder, Head, Op, Read, Symbol, Term};
+
+/// An action has a case for each of its disjuncts and branches. Past this many, the quantifiers stay.
+const MAX_CASES: usize = 200;
+
+/// A formula that is equivalent to `\E symbols : body`.
+pub fn exists(symbols: &[Symbol], body: Term) -> Read<Term> {
+    conjunction(symbols, vec![body], &mut { MAX_CASES })?.bounded()
+}
+
+fn conjunction(symbols: &[Symbol], mut pending: Vec<Term>, cases_left: &mut usize) -> Read<Term> {
+    let mut conjuncts = Vec::new();
+    while let Some(term) = pending.pop() {
+        if term.is_op(&Op::And) { pending.extend(term.parts.iter().rev().cloned()) } else { conjuncts.push(term) }
+    }
+    let is_bound = |symbol: &Symbol| symbols.contains(symbol);
+    let equation = conjuncts.iter().enumerate().find_map(|(position, term)| Some((position, solved(term, symbols)?)));
+    if let Some((position, (symbol, value))) = equation {
+        conjuncts.remove(position);
+        let values = values(std::slice::from_ref(&symbol), &[value]);
+        let rest = conjuncts.iter().rev().map(|term| substitute(term, &values)).collect::<Read<_>>()?;
+        return conjunction(
+            &Vec::from_iter(symbols.iter().filter(|other| **other != symbol).cloned()),
+            rest,
+            cases_left,
+        );
+    }
+    let splits = |term: &Term| is_choice(term) && term.mentions(&is_bound) && term.parts.len() <= *cases_left;
+    let Some(position) = conjuncts.iter().position(splits) else {
+        conjuncts.push(Term::op(Op::True, []));
+        return Ok(Term::quantified(Binder::Exists, symbols, Term::op(Op::And, conjuncts)));
+    };
+    let choice = conjuncts.remove(position);
+    *cases_left -= choice.parts.len();
+    let mut with =
+        |added: &[Term]| conjunction(symbols, conjuncts.iter().chain(added).rev().cloned().collect(), cases_left);
+    match (&choice.head, &choice.parts[..]) {
+        (Head::Op(Op::If), [guard, yes, no]) => {
+            let otherwise = Term::op(Op::Not, [guard.clone()]);
+            Ok(Term::op(Op::Or, [with(&[guard.clone(), yes.clone()])?, with(&[otherwise, no.clone()])?]))
+        }
+        (Head::Op(_), cases) => Ok(Term::op(Op::Or, cases.chunks(1).map(with).collect::<Read<Vec<_>>>()?)),
+        _ => unreachable!("only operations are choices"),
+    }
+}
+
+fn is_choice(term: &Term) -> bool {
+    matches!(term.head, Head::Op(Op::Or | Op::If))
+}
+
+/// One of `symbols`, and the value without it that `term` says it has.
+fn solved(term: &Term, symbols: &[Symbol]) -> Option<(Symbol, Term)> {
+    let [left, right] = &term.parts[..] else { return None };
+    let sides = [(left, right), (right, left)].into_iter().filter(|_| term.is_op(&Op::Equal));
+    sides.into_iter().find_map(|(name, value)| {
+        let symbol = name.symbol().filter(|symbol| symbols.contains(symbol))?;
+        (!value.mentions(&|other| other == symbol)).then(|| (symbol.clone(), value.clone()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Over the values 0 to 2. Symbol 0 is free, and 1 and 2 are bound.
+    fn holds(term: &Term, values: &mut Vec<(Symbol, u8)>) -> bool {
+        let value = |term: &Term, values: &[(Symbol, u8)]| match &term.head {
+            Head::Op(Op::Number(digits)) => digits.parse::<u8>().unwrap(),
+            _ => values.iter().rfind(|(symbol, _)| Some(symbol) == term.symbol()).unwrap().1,
+        };
+        match (&term.head, &term.parts[..]) {
+            (Head::Op(Op::True), _) => true,
+            (Head::Op(Op::Equal), [left, right]) => value(left, values) == value(right, values),
+            (Head::Op(Op::Not), [part]) => !holds(part, values),
+            (Head::Op(Op::And), parts) => parts.iter().all(|part| holds(part, values)),
+            (Head::Op(Op::Or), parts) => parts.iter().any(|part| holds(part, values)),
+            (Head::Op(Op::If), [guard, yes, no]) => holds(if holds(guard, values) { yes } else { no }, values),
+            _ => (0..3).any(|value| {
+                values.push((term.bound().next().unwrap().clone(), value));
+                (holds(term.body(), values), values.pop()).0
+            }),
+        }
+    }
+
+    fn formula(random: &mut fastrand::Rng, symbols: &[Symbol], depth: u8) -> Term {
+        let (op, parts) =
+            [(Op::And, 3), (Op::And, 2), (Op::Or, 2), (Op::If, 3), (Op::Not, 1)][random.usize(..5)].clone();
+        if depth > 0 {
+            return Term::op(
+                op,
+                (0..parts)
+                    .map(|_| {
+                        let depth = random.u8(..depth);
+                        formula(random, symbols, depth)
+                    })
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let mut value = || {
+            symbols
+                .get(random.usize(..5))
+                .map_or_else(|| Term::op(Op::Number(random.u8(..3).to_string()), []), Term::of)
+        };
+        Term::op(Op::Equal, [value(), value()])
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn the_meaning_stays(seed: u64, free in 0..3u8) {
+            let symbols = ["c", "u", "v"].map(Symbol::constant);
+            let body = formula(&mut fastrand::Rng::with_seed(seed), &symbols, 4);
+            let values = &mut vec![(symbols[0].clone(), free)];
+            let expected = holds(&Term::quantified(Binder::Exists, &symbols[1..], body.clone()), values);
+            prop_assert_eq!(holds(&exists(&symbols[1..], body).unwrap(), values), expected);
+        }
+    }
+}

@@ -9,7 +9,6 @@ use nix::sys::signal::Signal;
 use super::common::{SuiteArg, ToolArgs};
 use crate::agent::{self, Agent, Backend, Credentials, Grader, Job};
 use crate::refuse;
-use crate::run::settings::limit;
 use crate::sandbox::Limits;
 use crate::suite::{Mode, Selection};
 
@@ -69,7 +68,7 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         limits: Limits::default(),
         time_limit: None,
         allowance: None,
-        grader: &Grader::new(agent.checker.clone(), limit(crate::check::DEFAULT_CPU_SECONDS), 1),
+        grader: &Grader::new(agent.checker.clone(), Default::default()),
         cancellation: &Arc::default(),
         on_note: &|_| (),
     };

@@ -5,7 +5,9 @@
 mod audit;
 mod backends;
 mod baseline;
+mod bills;
 mod browser;
+mod built_in;
 mod bundles;
 mod checker;
 mod downloads;
@@ -16,10 +18,12 @@ mod gateway;
 mod generate;
 mod harness;
 mod isolation;
+mod leaks;
 mod ledger;
 mod mistakes;
 mod model;
 mod page;
+mod providers;
 mod runs;
 mod scores;
 mod status;
@@ -39,6 +43,8 @@ fn main() -> std::process::ExitCode {
         ("audit", audit::TESTS),
         ("backends", backends::TESTS),
         ("baseline", baseline::TESTS),
+        ("bills", bills::TESTS),
+        ("built_in", built_in::TESTS),
         ("bundles", bundles::TESTS),
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),
@@ -48,9 +54,11 @@ fn main() -> std::process::ExitCode {
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
+        ("leaks", leaks::TESTS),
         ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
         ("page", page::TESTS),
+        ("providers", providers::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
         ("status", status::TESTS),

@@ -83,7 +83,7 @@ pub fn verify(VerifyArgs { file, signer }: VerifyArgs) -> Result<u8> {
         out.fact("Hosts allowed", bundle.settings.allowed_hosts.join(", "));
     }
     let run = Run::of("", &bundle.settings, bundle.records);
-    out.fact("Agent", run.agent() + if bundle.settings.replayed { " (replayed)" } else { "" });
+    out.fact("Agent", run.description() + if bundle.settings.replayed { " (replayed)" } else { "" });
     run.score(Scoring::default()).write_facts(&mut out);
     let next = if bundle.has_proofs {
         "`tlaps-bench reproduce` checks the verdicts themselves."

@@ -101,7 +101,7 @@ pub fn validate(arguments: ValidateArgs) -> Result<u8> {
     if arguments.rerun {
         arguments.rerun(&suite, &tools, &mut findings)?;
     }
-    if selection.filter.is_none() && selection.task_list.is_none() {
+    if selection.is_everything() {
         findings.extend(unlisted_tasks(&suite)?.into_iter().chain(broken_core_list(&suite)));
     }
     findings.sort_by(|a, b| (a.status, &a.subject).cmp(&(b.status, &b.subject)));

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Run;
 use super::item::{Item, Tally, tally_by};
 use super::statistics::{Change, running_intervals};
+use crate::run::Stretch;
 use crate::run::spend::{Measure, Spend, fits};
 
 /// More steps than a figure can show.
@@ -38,34 +39,59 @@ pub struct Curve {
     changes: Vec<Change>,
 }
 
-/// The budgets with which an item passes by one attempt.
+/// The budgets with which one attempt passes one theorem.
 struct Span {
+    attempt: usize,
     from: f64,
     until: Option<f64>,
 }
 
-impl Span {
-    fn holds(&self, budget: f64) -> bool {
-        self.from <= budget && self.until.is_none_or(|until| budget < until)
-    }
+/// How many theorems a task passes with each budget.
+struct Course {
+    spans: Vec<Span>,
+    is_from_totals: bool,
 }
 
-/// `None` if it passed at an amount that is unknown.
-fn spans(item: &Item, measure: Measure, limit: Option<f64>) -> Option<Vec<Span>> {
-    // What stood at the end was graded, even where the last answer had overshot.
-    let within = |amount: f64| amount.min(limit.unwrap_or(f64::INFINITY));
-    let total = || item.record.spend().get(measure);
-    match &item.record.passing {
-        None if item.passed => Some(vec![Span { from: within(total()?), until: None }]),
-        None => Some(Vec::new()),
-        Some(stretches) => {
-            let amount = |spend: &Spend| spend.get(measure).or_else(|| total().map(|_| 0.0)).map(within);
-            let own = stretches.iter().filter(|stretch| stretch.theorem.as_deref().is_none_or(|id| id == item.id));
-            own.map(|stretch| {
-                Some(Span { from: amount(&stretch.from)?, until: stretch.until.as_ref().and_then(amount) })
+impl Course {
+    /// `items` are those of one task. `None` if any passed at an amount that is unknown.
+    fn of(items: &[Item], measure: Measure, limit: Option<f64>) -> Option<Self> {
+        let (record, passed) = (items[0].record, items.iter().filter(|item| item.passed).count());
+        // What stood at the end was graded, even where the last answer had overshot.
+        let within = |amount: f64| amount.min(limit.unwrap_or(f64::INFINITY));
+        let total = || record.spend().get(measure).map(within);
+        let amount = |spend: &Spend| spend.get(measure).map(within).or_else(|| total().map(|_| 0.0));
+        let span = |stretch: &Stretch| {
+            Some(Span {
+                attempt: stretch.attempt,
+                from: amount(&stretch.from)?,
+                until: stretch.until.as_ref().and_then(amount),
             })
-            .collect()
-        }
+        };
+        let spans = record.passing.as_ref().and_then(|stretches| stretches.iter().map(span).collect());
+        let recorded = spans.map(|spans| Self { spans, is_from_totals: false });
+        // No hash covers these amounts, so they may not lead to another end than the verdicts do.
+        recorded.filter(|course| course.passes(f64::INFINITY) == passed).or_else(|| {
+            let spans = (0..passed).map(|_| Some(Span { attempt: 1, from: total()?, until: None }));
+            Some(Self { spans: spans.collect::<Option<_>>()?, is_from_totals: passed > 0 })
+        })
+    }
+
+    /// By its best attempt.
+    fn passes(&self, budget: f64) -> usize {
+        let holds = |span: &&Span| span.from <= budget && span.until.is_none_or(|until| budget < until);
+        let attempts = self.spans.chunk_by(|a, b| a.attempt == b.attempt);
+        attempts.map(|spans| spans.iter().filter(holds).count()).max().unwrap_or(0)
+    }
+
+    /// Each amount at which that changes, and by how much.
+    fn changes(&self) -> impl Iterator<Item = (f64, i64)> {
+        let mut ends: Vec<f64> = self.spans.iter().flat_map(|span| [Some(span.from), span.until]).flatten().collect();
+        ends.sort_by(f64::total_cmp);
+        let mut before = 0;
+        ends.into_iter().filter_map(move |amount| {
+            let now = self.passes(amount) as i64;
+            Some((amount, now - std::mem::replace(&mut before, now))).filter(|(_, change)| *change != 0)
+        })
     }
 }
 
@@ -76,25 +102,18 @@ impl Curve {
         let was_met = run.records.iter().any(|record| record.agent_stop == Some(measure.limit()));
         let limit = run.budget.get(measure).filter(|_| was_met);
         let (groups, tallies): (Vec<_>, Vec<Tally>) = tally_by(items, Item::group).into_iter().unzip();
-        let mut dated = Vec::new();
-        for item in items {
-            let (spans, group) = (spans(item, measure, limit)?, groups.binary_search(&item.group()).ok()?);
-            let mut ends: Vec<f64> = spans.iter().flat_map(|span| [Some(span.from), span.until]).flatten().collect();
-            ends.sort_by(f64::total_cmp);
-            let mut passes = false;
-            for amount in ends {
-                if spans.iter().any(|span| span.holds(amount)) != passes {
-                    passes = !passes;
-                    dated.push((amount, Change { group, passes: if passes { 1 } else { -1 } }));
-                }
-            }
+        let (mut dated, mut is_from_totals) = (Vec::new(), false);
+        for task in items.chunk_by(|a, b| std::ptr::eq(a.record, b.record)) {
+            let (course, group) = (Course::of(task, measure, limit)?, groups.binary_search(&task[0].group()).ok()?);
+            dated.extend(course.changes().map(|(amount, passes)| (amount, Change { group, passes })));
+            is_from_totals |= course.is_from_totals;
         }
         dated.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let (amounts, changes) = dated.into_iter().unzip();
         Some(Self {
             measure,
             limit,
-            is_from_totals: items.iter().any(|item| item.passed && item.record.passing.is_none()),
+            is_from_totals,
             group_sizes: tallies.iter().map(|tally| tally.tasks).collect(),
             amounts,
             changes,
@@ -216,26 +235,47 @@ mod tests {
     use super::*;
     use crate::report::Scoring;
 
+    /// The turn at which an attempt passes, and for how many it stays so.
+    type Proof = (u64, Option<u64>);
+
     fn run_of(records: Vec<Value>) -> Run {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), json!(records).to_string()).unwrap();
         Run::load(file.path()).unwrap()
     }
 
+    #[test]
+    fn a_module_counts_the_theorems_of_its_best_attempt_and_no_pass_that_it_lacks() {
+        let graded = |attempt: usize, verdicts: [&str; 3]| {
+            let theorems =
+                ["A", "B", "C"].iter().zip(verdicts).map(|(id, verdict)| json!({"id": id, "verdict": verdict}));
+            json!({"attempt": attempt, "round": 0, "verdict": "FAIL", "reasons": [], "theorems": Vec::from_iter(theorems)})
+        };
+        let proved =
+            |(attempt, theorem, turns)| json!({"attempt": attempt, "theorem": theorem, "from": {"turns": turns}});
+        let run = run_of(vec![
+            json!({"benchmark": "M", "spec_id": "M", "turns": 9, "check_verdict": "FAIL",
+                "attempts": [graded(1, ["PASS", "FAIL", "FAIL"]), graded(2, ["FAIL", "PASS", "PASS"])],
+                "passing": ([(1, "A", 1), (2, "B", 2), (2, "C", 3)].map(proved))}),
+            json!({"benchmark": "Forged", "turns": 9, "check_verdict": "FAIL", "passing": [proved((1, "A", 1))]}),
+        ]);
+        let points = Curve::of(&run, &run.items(Scoring::Equal), Measure::Turns).unwrap().at(&[1.0, 2.0, 3.0]);
+        assert_eq!(Vec::from_iter(points.iter().map(|point| point.tally.passed)), [1, 1, 2]);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(25))]
 
-        /// Each task has a specification and, for each attempt, the turn at which it passes and for how many it stays so.
         #[test]
         fn a_point_has_the_rate_and_the_interval_of_a_run_that_ended_there(
             tasks in prop::collection::vec((0..4u8, prop::collection::vec((1..6u64, prop::option::of(0..3u64)), 0..3)), 1..12),
         ) {
             let records = |budget: u64| {
-                let record = |(index, (spec, attempts)): (usize, &(u8, Vec<(u64, Option<u64>)>))| {
+                let record = |(index, (spec, attempts)): (usize, &(u8, Vec<Proof>))| {
                     let passes = attempts.iter().any(|(from, lasts)| *from <= budget && lasts.is_none_or(|lasts| budget < from + lasts));
-                    let stretch = |(from, lasts): &(u64, Option<u64>)| json!({"from": {"turns": from}, "until": lasts.map(|lasts| json!({"turns": from + lasts}))});
+                    let stretch = |(attempt, (from, lasts)): (usize, &Proof)| json!({"attempt": attempt, "from": {"turns": from}, "until": lasts.map(|lasts| json!({"turns": from + lasts}))});
                     json!({"benchmark": index.to_string(), "spec_id": spec.to_string(), "turns": 9, "check_verdict": if passes { "PASS" } else { "FAIL" },
-                        "passing": attempts.iter().map(stretch).collect::<Vec<_>>()})
+                        "passing": attempts.iter().enumerate().map(stretch).collect::<Vec<_>>()})
                 };
                 tasks.iter().enumerate().map(record).collect()
             };

@@ -327,8 +327,8 @@ fn termination_of(round: &Round) -> Option<Termination> {
 }
 
 fn passing(counted: &[&Attempt], policy: &Policy) -> Vec<Stretch> {
-    let of = |first: &Round| Some(first.trail.stretches(&first.launches, first.scored()?.1, policy));
-    counted.iter().filter_map(|rounds| of(&rounds[0])).flatten().collect()
+    let of = |attempt, first: &Round| Some(first.trail.stretches(attempt, &first.launches, first.scored()?.1, policy));
+    (1..).zip(counted).filter_map(|(attempt, rounds)| of(attempt, &rounds[0])).flatten().collect()
 }
 
 fn graded_rounds(attempt: usize, rounds: &Attempt) -> impl Iterator<Item = Graded> {

@@ -20,7 +20,7 @@ use crate::support::digest::Digest;
 use crate::toolchain::Identity;
 
 /// Of run folders and bundles. Every release reads all earlier ones.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 pub const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ use crate::support::digest::Digest;
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
+    /// Among those that count, from 1.
+    pub attempt: usize,
     /// In a module task.
     pub theorem: Option<String>,
     pub from: Spend,
@@ -85,7 +87,13 @@ impl Trail {
     }
 
     /// `grade` is of what the last of `launches` left. A file that was never checked changes nothing.
-    pub(super) fn stretches(&self, launches: &[Launch], grade: &Grade, policy: &Policy) -> Vec<Stretch> {
+    pub(super) fn stretches(
+        &self,
+        attempt: usize,
+        launches: &[Launch],
+        grade: &Grade,
+        policy: &Policy,
+    ) -> Vec<Stretch> {
         let Some(last) = launches.last() else { return Vec::new() };
         let graded = Judgement { verdict: grade.verdict, theorems: grade.theorems.clone() };
         let spend = |launch: usize, so_far| Spend::from(charged(launches.iter().take(launch), policy) + so_far);
@@ -96,23 +104,34 @@ impl Trail {
         });
         let course: Vec<_> = judged.chain([(&graded, spend(launches.len() - 1, last.spent()))]).collect();
         match grade.theorems.as_slice() {
-            [] => stretches_of(None, &course),
-            theorems => theorems.iter().flat_map(|theorem| stretches_of(Some(&theorem.id), &course)).collect(),
+            [] => stretches_of(attempt, None, &course),
+            theorems => theorems.iter().flat_map(|theorem| stretches_of(attempt, Some(&theorem.id), &course)).collect(),
         }
     }
 }
 
-fn stretches_of(theorem: Option<&str>, course: &[(&Judgement, Spend)]) -> Vec<Stretch> {
+fn stretches_of(attempt: usize, theorem: Option<&str>, course: &[(&Judgement, Spend)]) -> Vec<Stretch> {
     let mut stretches: Vec<Stretch> = Vec::new();
     for (judgement, at) in course {
         let open = stretches.last_mut().filter(|last| last.until.is_none());
         match (judgement.passes(theorem), open) {
             (Some(true), None) => {
-                stretches.push(Stretch { theorem: theorem.map(str::to_owned), from: *at, until: None })
+                stretches.push(Stretch { attempt, theorem: theorem.map(str::to_owned), from: *at, until: None })
             }
             (Some(false), Some(open)) => open.until = Some(*at),
             _ => {}
         }
     }
     stretches
+}
+
+#[test]
+fn a_file_written_while_an_answer_comes_in_is_charged_for_that_answer() {
+    let after = |model_requests| Spent { usage: Usage { model_requests, ..Usage::default() }, time_secs: 0.0 };
+    let mut trail = Trail::default();
+    for (text, amid_answer) in [("before", false), ("during", true)] {
+        trail.add_version(Version { file: Digest::of(text), launch: 0, so_far: after(1), amid_answer });
+    }
+    (1..4).for_each(|answers| trail.settle(0, after(answers).usage));
+    assert_eq!(Vec::from_iter(trail.versions.iter().map(|version| version.so_far)), [after(1), after(2)]);
 }

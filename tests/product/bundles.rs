@@ -53,7 +53,7 @@ fn unpack_fixture(bench: &Bench, name: &str) {
 
 /// tests/fixtures holds one run folder, as a tar, and one bundle for each format that has been released.
 fn every_released_format_opens_whole() {
-    for (format, tasks_passes_and_tokens) in [(1, [8, 5, 16_000]), (2, [2, 1, 5000])] {
+    for (format, tasks_passes_and_tokens) in [(1, [8, 5, 16_000]), (2, [2, 1, 5000]), (3, [2, 1, 4000])] {
         let (bench, name) = (Bench::new(), format!("tests/fixtures/format-{format}"));
         let outcome = std::fs::read_to_string(repository(&format!("{name}.outcome"))).unwrap();
         unpack_fixture(&bench, &format!("format-{format}-run"));
@@ -89,7 +89,7 @@ fn an_unfinished_run_in_format_1_can_be_finished() {
         .says("5000 / 3100");
     bench.run("reproduce run/bundle.tar.zst").exits(0);
     let settings: Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
-    assert!(settings["format"] == 2 && settings["setup"]["is_partial"] == true);
+    assert!(settings["format"] == 3 && settings["setup"]["is_partial"] == true);
 }
 
 fn passes_under_earlier_rules_are_flagged_and_graded_again() {

@@ -237,7 +237,7 @@ mod tests {
 
     const MODULE: &str = "---- MODULE M ----
 VARIABLE x
-Long(a) == x = a + a + a + a + a + a + a + a + a + a + a + a + a + a + a
+Long(a) == x = a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a \\cup a
 Dead == 1
 LEMMA L == Long(1) OBVIOUS
 THEOREM Long(2)
@@ -285,7 +285,7 @@ LEMMA Later == TRUE OBVIOUS
     fn a_cited_formula_keeps_every_step_in_scope_and_an_expanded_definition_its_body() {
         let lines = piece(12, Extent::Reached).join("\n");
         assert!(
-            lines.contains("8 <1>2. B\n") && lines.contains("11   <2>1. E\n") && lines.contains("x = a + a"),
+            lines.contains("8 <1>2. B\n") && lines.contains("11   <2>1. E\n") && lines.contains("x = a \\cup a"),
             "{lines}"
         );
         assert!(!lines.contains("Dead") && piece(12, Extent::Whole).contains(&"4 Dead == 1".into()));

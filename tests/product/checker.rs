@@ -165,7 +165,7 @@ fn input_past_the_limits_is_refused() {
         format!("BY {}TRUE", "/\\ ".repeat(400)),
         levels,
         format!("BY {}", "a,".repeat(20_000)),
-        "\\* padding\n".repeat(500_000),
+        "\\* padding\n".repeat(2_000_000),
     ];
     expect(&without_toolchain(), FALSE, &proofs.each_ref().map(|proof| ("", proof.as_str(), "FAIL limit_exceeded")));
 }
@@ -275,7 +275,7 @@ fn a_failure_names_its_line_and_obligation() {
         ("FAIL obligation_failed", &9.into(), &10.into())
     );
     assert!(report["reasons"][0]["message"].as_str().unwrap().contains("PROVE  One = 1"));
-    assert_eq!(check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1").0, "FAIL check_timeout");
+    assert_eq!(check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1 --check-cpus 1").0, "FAIL check_timeout");
 }
 
 fn a_prover_that_no_release_has_fails_the_step() {

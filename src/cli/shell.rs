@@ -67,8 +67,8 @@ pub fn shell(arguments: ShellArgs) -> Result<u8> {
         recording: None,
         limits: Limits::default(),
         time_limit: None,
-        allowance: None,
         grader: &Grader::new(agent.checker.clone(), Default::default()),
+        allowance: None,
         cancellation: &Arc::default(),
         on_note: &|_| (),
     };

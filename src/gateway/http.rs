@@ -7,6 +7,9 @@ use hyper::body::{Frame, Incoming};
 use hyper::{Response, StatusCode};
 use tokio::sync::mpsc;
 
+use crate::ending::Ending;
+use crate::support::json_name;
+
 /// Twice what the providers take.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
@@ -38,6 +41,17 @@ pub fn reply(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> 
 pub fn error_reply(status: StatusCode, why: &str) -> Reply {
     let error = serde_json::json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("tlaps-bench gateway: {why}")}});
     reply(status, "application/json", error.to_string())
+}
+
+/// On a refusal that the conversation has caused: its cause, which the changed status no longer tells.
+pub const CAUSE_HEADER: &str = "x-tlaps-bench-cause";
+
+/// The provider's own answer, whole.
+pub fn passed_on(status: StatusCode, content_type: &str, body: String, fault: Option<&Ending>) -> Reply {
+    let mut reply = reply(status, content_type, body);
+    let cause = fault.filter(|fault| fault.is_the_models()).and_then(|fault| json_name(&fault.cause).parse().ok());
+    reply.headers_mut().extend(cause.map(|cause| (hyper::header::HeaderName::from_static(CAUSE_HEADER), cause)));
+    reply
 }
 
 pub type Chunks = mpsc::Sender<std::io::Result<Frame<Bytes>>>;

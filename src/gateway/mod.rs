@@ -47,6 +47,7 @@ pub use self::account::{Auth, Upstream};
 use self::clock::Clock;
 pub use self::conversation::{Conversation, conversations};
 pub use self::format::Dialect;
+pub use self::http::CAUSE_HEADER;
 pub use self::meter::Meter;
 pub use self::recording::recorded_usage;
 use self::recording::{Recorder, Replay};

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::account::{Outgoing, Upstream, shown, token_in, unreachable};
 use super::exchange::{Exchange, Stage};
 use super::format::{Dialect, faults};
-use super::http::{Reply, error_reply, reply, streamed_reply};
+use super::http::{Reply, error_reply, passed_on, streamed_reply};
 use super::inlet::{Framing, Inlet};
 use super::policy::Admitted;
 use super::session::SessionState;
@@ -70,8 +70,8 @@ fn replay(admitted: Admitted, session: Arc<SessionState>) -> Reply {
     let status = StatusCode::from_u16(answer.status).unwrap_or(StatusCode::OK);
     let refusal = (!status.is_success()).then(|| faults::of_status(answer.status, None, &answer.body));
     let refusal = refusal.filter(Ending::is_the_models);
-    Exchange::begin(admitted, session).take_whole(status, &answer.content_type, &answer.body, refusal);
-    reply(status, &answer.content_type, answer.body)
+    Exchange::begin(admitted, session).take_whole(status, &answer.content_type, &answer.body, refusal.clone());
+    passed_on(status, &answer.content_type, answer.body, refusal.as_ref())
 }
 
 struct Failure {
@@ -244,6 +244,7 @@ fn give_up(mut exchange: Exchange, Failure { mut fault, refusal }: Failure) -> R
     let status = if matches!(status.as_u16(), 404 | 413 | 422) { status } else { StatusCode::BAD_REQUEST };
     // An agent can do without the side paths that its provider lacks.
     let is_side_path = exchange.admitted.path != exchange.admitted.dialect.path();
-    exchange.take_whole(status, JSON, &body, Some(fault).filter(|fault| fault.is_the_models() || !is_side_path));
-    reply(status, JSON, body)
+    let fault = Some(fault).filter(|fault| fault.is_the_models() || !is_side_path);
+    exchange.take_whole(status, JSON, &body, fault.clone());
+    passed_on(status, JSON, body, fault.as_ref())
 }

@@ -118,7 +118,7 @@ pub fn cache_dir() -> Result<PathBuf> {
 
 /// Waits for an exclusive lock on `path`, held until the result is dropped.
 pub fn lock(path: &Path) -> Result<File> {
-    fs::create_dir_all(parent(path))?;
+    fs::create_dir_all(parent(path)).with_context(|| format!("cannot create {}", parent(path).display()))?;
     let file = File::options()
         .create(true)
         .append(true)
@@ -136,7 +136,8 @@ pub fn install_once(target: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Re
     if target.exists() {
         return Ok(());
     }
-    let _held = lock(&target.with_added_extension("lock"))?;
+    let _held = lock(&target.with_added_extension("lock"))
+        .context("the cache cannot be written to; set TLAPS_BENCH_CACHE to a folder you can write")?;
     if target.exists() {
         return Ok(());
     }

@@ -13,6 +13,8 @@ use crate::model::{Answer, KEY, Request, Server};
 crate::tests! {
     it_goes_on_for_a_thousand_turns_in_a_small_window;
     it_learns_the_window_from_the_first_overflow;
+    it_gives_up_when_no_step_ever_fits;
+    a_rate_limit_on_tokens_is_no_full_context;
     each_stop_reason_is_acted_on_and_recorded;
     a_malformed_call_stays_out_of_the_history;
     claude_gets_back_its_reasoning_and_no_blank_block;
@@ -74,6 +76,27 @@ fn it_learns_the_window_from_the_first_overflow() {
     let bench = bench_with(&counting_model(200, Arc::clone(&overflows)), 1);
     bench.run(LITELLM).exits(0).says("1 CHEATING");
     assert_eq!(overflows.load(Relaxed), 1);
+}
+
+fn it_gives_up_when_no_step_ever_fits() {
+    let model = Server::model(|request, _| match messages(request).len() {
+        1 => Answer::Run("true".into()),
+        _ => Answer::error(400, "prompt is too long"),
+    });
+    let bench = bench_with(&model, 1);
+    bench.run(&format!("{LITELLM} --timeout 60")).exits(0);
+    assert_eq!((column(&bench.results("out"), "ending"), model.requests().len()), (vec!["context_limit"], 8));
+}
+
+fn a_rate_limit_on_tokens_is_no_full_context() {
+    let model = Server::model(|_, number| match number {
+        0 => Answer::Run("seq 1000".into()),
+        _ => Answer::error(429, "Too many tokens, please wait"),
+    });
+    let bench = bench_with(&model, 1);
+    bench.run(&format!("{LITELLM} --infra-retries 0")).exits(0);
+    assert_eq!(column(&bench.results("out"), "ending"), ["rate_limit"]);
+    assert!(!bench.printed("out", "S/T0").contains("compaction"));
 }
 
 fn each_stop_reason_is_acted_on_and_recorded() {

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::orders::Orders;
 use crate::ending::{Cause, Ending};
-use crate::gateway::Meter;
 use crate::gateway::format::sse::Decoder;
 use crate::gateway::format::{Said, faults};
+use crate::gateway::{CAUSE_HEADER, Meter};
 use crate::support::download;
 
 /// The gateway retries until an answer starts. These are for answers that break off.
@@ -52,11 +52,17 @@ impl<'a> Client<'a> {
     async fn ask_once(&self, request: &Value) -> Result<Result<Reply, Ending>> {
         let post = self.http.post(&self.orders.url).bearer_auth(&self.orders.token);
         let response = post.header("anthropic-version", "2023-06-01").json(request).send().await?;
+        let cause = response.headers().get(CAUSE_HEADER).and_then(|name| name.to_str().ok());
+        let cause = cause.and_then(|name| serde_json::from_value(name.into()).ok());
         let (status, body) = (response.status(), response.bytes().await?);
         let fault_in_body = || faults::of_status(status.as_u16(), None, &String::from_utf8_lossy(&body));
         if !status.is_success() {
+            // A rate limit may speak of too many tokens too, so the cause is the gateway's to say.
             let fault = fault_in_body();
-            return if fault.is_the_models() { Ok(Err(fault)) } else { Err(anyhow!(fault.detail.unwrap_or_default())) };
+            return match cause {
+                Some(cause) => Ok(Err(Ending { cause, ..fault })),
+                None => Err(anyhow!(fault.detail.unwrap_or_default())),
+            };
         }
         let (events, mut meter) = (Decoder::all_in(&body), Meter::new(self.orders.dialect));
         events.iter().for_each(|event| meter.observe(event));

@@ -81,7 +81,7 @@ impl<'a> Work<'a> {
         } else {
             let limit = self.context.result_bytes() / calls.len();
             let results: Vec<String> = calls.iter().map(|call| tools::run(call, limit.max(200))).collect();
-            results.iter().for_each(|result| println!("{}", json!({"type": "result", "text": result})));
+            results.iter().for_each(|result| println!("{}", json!({"type": "result", "text": logged(result)})));
             self.history.add_results(&calls, &results);
             self.wasted_turns = 0;
         }
@@ -186,8 +186,13 @@ fn runnable_calls(said: &Said) -> Vec<ToolCall> {
     whole.iter().filter(|call| !call.is_malformed()).cloned().collect()
 }
 
+/// The recording has it all, and a long task must not end at the limit on output.
+fn logged(text: &str) -> String {
+    tools::shortened(text, 1000)
+}
+
 pub fn log(said: &Said) {
     let calls: Vec<_> =
-        said.turn.calls.iter().map(|call| json!({"name": call.name, "arguments": call.arguments})).collect();
-    println!("{}", json!({"type": "answer", "text": said.turn.text, "calls": calls, "stop": said.stop}));
+        said.turn.calls.iter().map(|call| json!({"name": call.name, "arguments": logged(&call.arguments)})).collect();
+    println!("{}", json!({"type": "answer", "text": logged(&said.turn.text), "calls": calls, "stop": said.stop}));
 }

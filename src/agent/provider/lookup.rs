@@ -11,13 +11,16 @@ use crate::gateway::prices::Listing;
 use crate::gateway::{Auth, Dialect, Upstream};
 use crate::support::files::read_json;
 
+/// How a key is sent.
+type Scheme = fn(String) -> Auth;
+
 pub struct Provider {
     /// Its name in the table of prices, and then the other prefixes that choose it.
     pub names: &'static [&'static str],
     /// How the names of its models begin, for those that need no prefix.
     pub family: Option<&'static str>,
     /// The variables that may hold a key, each with how it is sent.
-    pub keys: &'static [(&'static str, fn(String) -> Auth)],
+    pub keys: &'static [(&'static str, Scheme)],
     /// The variables that may name another endpoint.
     pub endpoints: &'static [&'static str],
     pub usual_endpoint: Option<&'static str>,

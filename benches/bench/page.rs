@@ -46,17 +46,21 @@ pub fn page(options: &Options) -> Result<()> {
         println!("{line}, {tasks} tasks: {:.2} s", timed.wall);
     }
     let (page, mut browser) = (folder.path().join("report.html"), browser::Browser::start());
-    let mut seconds = |action: &mut dyn FnMut(&mut browser::Browser)| {
-        let began = Instant::now();
-        action(&mut browser);
-        began.elapsed().as_secs_f64()
-    };
-    let openings = [(); 5].map(|()| seconds(&mut |browser| browser.open(&page, "")));
+    // By the page's own clock, which starts when the browser is asked for it.
+    let openings = [(); 5].map(|()| {
+        browser.open(&page, "");
+        browser.value("performance.now()").as_f64().unwrap_or(f64::NAN) / 1000.0
+    });
     println!(
         "the page, {:.0} MB: loaded and drawn in {:.2} s (median of {openings:.2?})",
         page.metadata()?.len() as f64 / 1e6,
         median(openings)
     );
+    let mut seconds = |action: &mut dyn FnMut(&mut browser::Browser)| {
+        let began = Instant::now();
+        action(&mut browser);
+        began.elapsed().as_secs_f64()
+    };
     println!("a search: {:.2} s", seconds(&mut |browser| browser.fill("search", &format!("T{}", tasks - 1))));
     println!("opening a task: {:.2} s", seconds(&mut |browser| browser.click("#grid tbody tr:not([hidden]) a")));
     ensure!(browser.texts(".proof").len() == 1, "the last task does not open");

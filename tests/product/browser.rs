@@ -39,7 +39,8 @@ impl Browser {
             browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].take(),
         );
         for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
+            // Or it would keep a copy of each page.
+            browser.call(&format!("{domain}.enable"), json!({"maxTotalBufferSize": 1}));
         }
         browser.resize(1280, 900);
         browser

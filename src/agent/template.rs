@@ -59,7 +59,7 @@ impl PromptTemplate {
             refuse!("{} is no prompt; --prompt takes a text file of at most 1 MiB that is not empty", path.display());
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let template = Self { name, text: text.trim().to_owned() + "\n" };
+        let template = Self { name, text: text.trim().lines().flat_map(|line| [line.trim_end(), "\n"]).collect() };
         if let Some(mistake) = template.mistake() {
             refuse!(
                 "{} has {mistake}, which would not be filled in; write one of {{{{{}}}}}",

@@ -79,7 +79,10 @@ impl BudgetArgs {
     fn chosen(self) -> Budgets {
         let lists = [self.at_cost, self.at_tokens, self.at_turns, self.at_time];
         let mut budgets: Budgets = Measure::ALL.into_iter().zip(lists).filter(|(_, list)| !list.is_empty()).collect();
-        budgets.values_mut().for_each(|list| list.sort_by(f64::total_cmp));
+        for list in budgets.values_mut() {
+            list.sort_by(f64::total_cmp);
+            list.dedup();
+        }
         budgets
     }
 }

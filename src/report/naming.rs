@@ -129,7 +129,7 @@ fn label(run: &Run, names: &[&str]) -> String {
         |one: &Condition| one.name == "model" && names.contains(&"backend") && run.backend_names_model();
     let own = run.conditions.iter().filter(|one| names.contains(&one.name) && !is_said_already(one));
     let words: Vec<String> = own.map(|one| worded(one.name, &one.value)).collect();
-    if words.is_empty() { run.agent() } else { words.join(", ") }
+    [words.join(", "), run.agent()].into_iter().find(|label| !label.is_empty()).unwrap_or(run.name.clone())
 }
 
 /// Each set of runs that share a name.

@@ -225,7 +225,7 @@ fn a_task_that_loops_leaves_the_others_their_share_of_the_cap() {
 fn a_prompt_of_ones_own_is_filled_in_kept_and_checked() {
     let mut bench = Bench::without_provers();
     let text = "Prove {{task_file}} in {{1}, {2}} {%\n\n{{ FILES }}";
-    bench.numbered_suite(1).write("mine.txt", format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', "\r\n")));
+    bench.numbered_suite(1).write("mine.txt", format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', " \r\n")));
     bench.agent("--prompt mine.txt --max-continuations 1 --output-dir out", &format!("cat; {BOTCH}")).exits(0);
     let prompt = bench.printed("out", "S/T0.tla");
     assert!(

@@ -20,6 +20,8 @@ pub mod check;
 
 pub mod agent;
 
+pub mod reward;
+
 pub mod run;
 
 pub mod bundle;

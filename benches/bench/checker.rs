@@ -43,7 +43,7 @@ pub fn speed(options: &Options) -> Result<()> {
                 .extend(proof.edited().map(|edited| alone(|| desk.check(original, &edited, ""))).transpose()?);
             timings[2][side].push(alone(|| desk.check(original, &proof.cheating(), ""))?);
         }
-        as_agent.extend(recheck_as_agent(options, &proof)?);
+        as_agent.extend(recheck_as_agent(options, &proof)?.map(|(_, edited)| edited));
         for (kind, wrong) in [(3, proof.without_a_step(number as u64)), (4, proof.without_a_fact(number as u64))] {
             let Some(wrong) = wrong else { continue };
             for (side, original) in checkers(options).into_iter().enumerate() {
@@ -64,8 +64,8 @@ pub fn speed(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Times an agent's third check from inside its sandbox. By then SANY is resident, as it is for most of a run.
-fn recheck_as_agent(options: &Options, proof: &Proof) -> Result<Option<Timed>> {
+/// Times an agent's first and third checks from inside its sandbox. By the third SANY is resident, as for most of a run.
+pub fn recheck_as_agent(options: &Options, proof: &Proof) -> Result<Option<(Timed, Timed)>> {
     let (Some(second), Some(third)) = (proof.edited(), proof.edited()) else { return Ok(None) };
     let folder = tempfile::tempdir()?;
     let drafts = folder.path().join("drafts");
@@ -73,18 +73,22 @@ fn recheck_as_agent(options: &Options, proof: &Proof) -> Result<Option<Timed>> {
         write_file(&drafts.join(number.to_string()), &draft.text)?;
     }
     write_file(&folder.path().join("list"), &proof.task.id)?;
-    let (suite, drafts) = (options.suite.display(), drafts.display());
-    let line =
-        format!("run --suite {suite} --task-list list --output-dir run --backend command --agent-mount {drafts}");
+    let (suite, drafts, mode) = (options.suite.display(), drafts.display(), proof.task.mode);
+    let line = format!(
+        "run --suite {suite} --mode {mode} --task-list list --output-dir run --backend command --agent-mount {drafts}"
+    );
     let mut run = command(OURS, &line, folder.path());
     run.arg("--agent-command").arg(format!(
         "for draft in {drafts}/*; do cat $draft > $TLAPS_TASK; start=$(date +%s%N); check_proof_bin $TLAPS_TASK; \
-         echo $(($(date +%s%N) - start)) >&2; done"
+         echo $(($(date +%s%N) - start)) >&2; done; : > $TLAPS_TASK"
     ));
     time(run)?.outcome()?;
     let evidence = folder.path().join("run").join(task_folder(&proof.task.id));
-    let nanoseconds: f64 = read_text(&evidence.join("agent/stderr.txt"))?.lines().last().unwrap_or_default().parse()?;
-    Ok(Some(Timed { wall: nanoseconds / 1e9, ..Timed::default() }))
+    let answers = read_text(&evidence.join("agent/output.jsonl"))?;
+    ensure!(answers.matches("\nPASS\n").count() == 3, "a check did not pass:\n{answers}");
+    let seconds = |line: &str| Ok(Timed { wall: line.parse::<f64>()? / 1e9, ..Timed::default() });
+    let timed = read_text(&evidence.join("agent/stderr.txt"))?.lines().map(seconds).collect::<Result<Vec<_>>>()?;
+    Ok(timed.first().cloned().zip(timed.last().cloned()))
 }
 
 pub fn agreement(options: &Options) -> Result<()> {

@@ -3,10 +3,12 @@
 
 mod checker;
 mod commands;
+mod frontier;
 mod fuzz;
 mod measure;
 mod page;
 mod proofs;
+mod reward;
 mod robustness;
 mod runner;
 mod runtime;
@@ -22,6 +24,13 @@ use clap::Parser;
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Part {
     Checker,
+    Long,
+    Large,
+    Lemmas,
+    Libraries,
+    Grade,
+    GradeMemory,
+    Likeness,
     Agreement,
     Load,
     Mutation,
@@ -51,6 +60,12 @@ pub struct Options {
     /// The original's `tlaps-bench` command. Without it, only ours is measured
     #[arg(long, env = "TLAPS_BENCH_ORIGINAL")]
     original: Option<PathBuf>,
+    /// An earlier release of this program, for `long`
+    #[arg(long)]
+    previous: Option<PathBuf>,
+    /// The original's results, for `likeness`
+    #[arg(long)]
+    results: Option<PathBuf>,
     /// How many tasks or claims to draw [default: each part's own]
     #[arg(long)]
     tasks: Option<usize>,
@@ -95,6 +110,13 @@ fn main() -> Result<()> {
         println!("\n## {part:?}");
         match part {
             Part::Checker => checker::speed(&options),
+            Part::Long => frontier::long(&options),
+            Part::Large => frontier::large(&options),
+            Part::Lemmas => frontier::lemmas(&options),
+            Part::Libraries => frontier::libraries(),
+            Part::Grade => reward::throughput(&options),
+            Part::GradeMemory => reward::memory(&options),
+            Part::Likeness => reward::calibration(&options),
             Part::Agreement => checker::agreement(&options),
             Part::Load => checker::load(&options),
             Part::Mutation => checker::mutation(&options),

@@ -24,11 +24,17 @@ pub struct Proof {
 
 /// In the order that the seed gives.
 pub fn drawn(options: &Options, mode: Mode) -> Result<impl Iterator<Item = Proof>> {
+    human(options, mode, |_| true)
+}
+
+/// Those for the ids that `is_wanted` picks.
+pub fn human(options: &Options, mode: Mode, is_wanted: impl Fn(&str) -> bool) -> Result<impl Iterator<Item = Proof>> {
     let suite = Suite::open(&options.suite, mode)?;
     let toolchain = crate::soundness::toolchain()?;
     let mut entries = suite.entries.clone();
     entries.retain(|entry| {
-        options.max_steps.is_none_or(|most| entry.reference_proof_steps.is_some_and(|steps| steps <= most))
+        is_wanted(&entry.id)
+            && options.max_steps.is_none_or(|most| entry.reference_proof_steps.is_some_and(|steps| steps <= most))
     });
     fastrand::Rng::with_seed(options.seed.unwrap_or(0)).shuffle(&mut entries);
     Ok(entries.into_iter().filter_map(move |entry| {
@@ -139,15 +145,19 @@ impl Desk {
 
     /// The original gets no container, which spares it Docker's start-up.
     pub fn check(&self, original: Option<&Path>, proof: &Proof, flags: &str) -> Result<Timed> {
+        let own_flags = if original.is_some() { "--no-container --no-git-track" } else { "" };
+        self.check_with(original.unwrap_or(Path::new(OURS)), proof, &format!("{own_flags} {flags}"))
+    }
+
+    pub fn check_with(&self, program: &Path, proof: &Proof, flags: &str) -> Result<Timed> {
         let (work, name) = (self.folder.path().join("work"), proof.task.file.name());
         write_file(&work.join(&name), &proof.text)?;
-        let own_flags = if original.is_some() { "--no-container --no-git-track" } else { "" };
         let line = format!(
-            "check {name} --mode {} --benchmark-dir {} {own_flags} {flags}",
+            "check {name} --mode {} --benchmark-dir {} {flags}",
             proof.task.mode,
             self.folder.path().join("given").display()
         );
-        let mut check = command(original.unwrap_or(Path::new(OURS)), &line, &work);
+        let mut check = command(program, &line, &work);
         check.env("TLAPS_BENCH_CACHE", self.folder.path().join("cache"));
         time(check)
     }

@@ -40,6 +40,16 @@ impl Grader {
         )
     }
 
+    /// The same verdict, with less work for the steps that `cache` has seen.
+    pub fn grade_with(&self, task: &Task, file: &[u8], cache: &StepCache) -> Result<Report> {
+        let options = check::Options::within(self.limits);
+        self.steadily(
+            &Cancellation::default(),
+            || self.checker.check(task, file, &options, cache),
+            |report| Some(report),
+        )
+    }
+
     /// For `check_proof_bin`, whose flags are in `query`.
     pub(super) fn advise(
         &self,
@@ -48,8 +58,12 @@ impl Grader {
         query: &str,
         cache: &StepCache,
         cancellation: &Arc<Cancellation>,
+        listener: check::Listener,
     ) -> Result<Answer> {
-        let options = check::Options { keep_going: query.contains("keep-verifying"), ..self.options(cancellation) };
+        // Any other check ends with its first failure.
+        let keep_going = query.contains("keep-verifying");
+        let options =
+            check::Options { keep_going, listener: keep_going.then_some(listener), ..self.options(cancellation) };
         let ask = || match query.contains("sany-only") {
             true => self.checker.parse(task, file, &options, cache),
             false => Answer::Judged(self.checker.check(task, file, &options, cache)),

@@ -10,6 +10,7 @@ mod experiment;
 mod grader;
 mod install;
 mod launch;
+pub mod mcp;
 pub mod native;
 mod options;
 mod output;
@@ -37,6 +38,7 @@ pub use self::experiment::{Allowance, Experiment};
 pub use self::grader::Grader;
 pub use self::install::Release;
 pub use self::options::Options;
+pub use self::prompt::{module_in, one_shot_prompt};
 use self::provider::Route;
 pub use self::template::PromptTemplate;
 pub use self::workspace::{Skills, task_path};
@@ -195,11 +197,13 @@ impl Agent {
     }
 
     fn reference(&self, job: &Job) -> Result<Option<Vec<u8>>> {
-        if let Some(folder) = &self.options.solutions {
-            let path = folder.join(&job.task.id);
-            return path.is_file().then(|| read_prefix(&path, MAX_SUBMISSION_BYTES)).transpose();
-        }
         let entry = job.suite.entry(&job.task.id).context("the task is not in its suite")?;
+        if let Some(path) = self.options.solutions.as_ref().map(|folder| folder.join(&entry.id)) {
+            return path
+                .is_file()
+                .then(|| job.suite.translated(entry, read_prefix(&path, MAX_SUBMISSION_BYTES)?))
+                .transpose();
+        }
         Ok(human_proof(job.suite, entry, job.task, &|name| self.checker.library(name))?.map(String::into_bytes))
     }
 }

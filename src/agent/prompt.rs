@@ -33,6 +33,11 @@ pub fn prompt(task: &Task, backend: Backend, skills: Option<&str>, continues: bo
     .to_string()
 }
 
+/// What the backends with no tools are told.
+pub fn one_shot_prompt(task: &Task) -> String {
+    prompt(task, Backend::LitellmOneshot, None, false)
+}
+
 /// Only the regions of the answer are used, so a slip in copying the rest costs nothing.
 pub fn module_in(task: &Task, answer: &str) -> Result<Vec<u8>, Reason> {
     let is_header = |line: &&str| {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::backend::{Kind, Launcher};
-use super::check_client::{CHECK_COMMAND, GATEWAY_VARIABLE, TOKEN_VARIABLE};
+use super::check_client::{CHECK_COMMAND, GATEWAY_VARIABLE, TASK_VARIABLE, TOKEN_VARIABLE};
 use super::workspace::{self, PRISTINE};
 use super::{Agent, Job};
 use crate::sandbox::{HOME, Mount, Sandbox, Seed, Spec};
@@ -46,7 +46,7 @@ impl Agent {
         let variables = [
             ("PATH", search_path),
             ("TERM", "xterm".into()),
-            ("TLAPS_TASK", job.task.file.name()),
+            (TASK_VARIABLE, job.task.file.name()),
             ("TLAPS_MODE", job.task.mode.to_string()),
             ("TLAPS_LIB", sandbox.path(STDLIB)),
             ("COMMUNITY_LIB", sandbox.path(COMMUNITY)),

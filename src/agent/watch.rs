@@ -2,19 +2,23 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytes::Bytes;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::{Job, Note, Spent};
-use crate::check::{Answer, Cancellation, MAX_SUBMISSION_BYTES, StepCache};
+use crate::check::{Answer, Cancellation, MAX_SUBMISSION_BYTES, Reason, StepCache};
 use crate::ending::Ending;
 use crate::gateway::{Call, Secrets, Session, Tally};
 use crate::sandbox::{Exit, Stamp, Stopper, Unreadable, Volume};
 
+/// Ahead of a check's answer. An agent that reads none of them must not fill our memory.
+const MAX_FAILURES_TOLD: usize = 200;
 const TICK: Duration = Duration::from_millis(100);
 /// A turn of the loop that takes longer than this shows that the runner was suspended, or its disk was.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
@@ -28,7 +32,7 @@ pub(super) enum Message {
 struct Request {
     query: String,
     file: Bytes,
-    reply: oneshot::Sender<String>,
+    reply: UnboundedSender<String>,
 }
 
 struct Checking {
@@ -177,8 +181,15 @@ impl Watch<'_> {
         let (grader, task, messages) = (self.job.grader.clone(), self.job.task.clone(), self.messages.clone());
         let (query, file) = (checking.request.query.clone(), checking.request.file.clone());
         let cancellation = checking.cancellation.clone();
-        let check =
-            move || drop(messages.send(Message::Checked(grader.advise(&task, &file, &query, &cache, &cancellation))));
+        // Weak, so that the reply ends with the request and not with the thread.
+        let (reply, told) = (checking.request.reply.downgrade(), AtomicUsize::new(0));
+        let listener = Arc::new(move |reason: &Reason| {
+            let reply = reply.upgrade().filter(|_| told.fetch_add(1, Ordering::Relaxed) < MAX_FAILURES_TOLD);
+            reply.into_iter().for_each(|reply| drop(reply.send(serde_json::to_string(reason).unwrap_or_default())));
+        });
+        let check = move || {
+            drop(messages.send(Message::Checked(grader.advise(&task, &file, &query, &cache, &cancellation, listener))))
+        };
         if let Err(error) = std::thread::Builder::new().spawn(check) {
             let _ =
                 self.messages.send(Message::Checked(Err(anyhow::Error::new(error).context("cannot start a check"))));

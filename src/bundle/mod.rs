@@ -34,7 +34,7 @@ struct Manifest {
     outcome: Digest,
     /// Every member but the manifest, the sums and the signature.
     files: BTreeMap<String, Digest>,
-    /// What `--no-proofs` left out.
+    /// What `--no-proofs` or `--no-tasks` left out.
     withheld: BTreeMap<String, Digest>,
 }
 

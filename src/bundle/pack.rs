@@ -31,6 +31,9 @@ pub struct PackOptions {
     /// Leave out proofs and transcripts, and keep their hashes
     #[arg(long)]
     pub no_proofs: bool,
+    /// Leave out the tasks too, and all that quotes them. Their ids and hashes stay
+    #[arg(long)]
+    pub no_tasks: bool,
 }
 
 struct Packer<'a> {
@@ -65,9 +68,14 @@ impl Keys {
 }
 
 pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
-    let (settings, records) = crate::run::read(folder)?.with_context(|| {
+    let (settings, mut records) = crate::run::read(folder)?.with_context(|| {
         format!("{} holds no run of this tool; give the --output-dir of one", folder.root.display())
     })?;
+    // A proof is a task that has been filled in, and a reason may quote a line of it.
+    let no_proofs = options.no_proofs || options.no_tasks;
+    for record in records.iter_mut().filter(|_| options.no_tasks) {
+        (record.error, record.infra_retry_reasons) = (None, None);
+    }
     let key = options.sign.as_deref().map(signature::private_key).transpose()?;
     let outcome = Outcome::of(&settings, &records);
     let keys =
@@ -95,7 +103,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
             for file in task.files() {
                 let digest = Digest::of(&file.text);
                 tasks.entry(task.id.clone()).or_default().insert(file.module.clone(), digest);
-                packer.exact(&module_file(digest), file.text.as_bytes(), false)?;
+                packer.exact(&module_file(digest), file.text.as_bytes(), options.no_tasks)?;
             }
         }
         packer.exact(TASKS, &canonical_json(&tasks), false)?;
@@ -105,7 +113,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
             .filter_map(|graded| graded.submission)
             .collect::<BTreeSet<_>>()
         {
-            packer.exact(&submission_file(digest).to_string_lossy(), &folder.submission(digest)?, options.no_proofs)?;
+            packer.exact(&submission_file(digest).to_string_lossy(), &folder.submission(digest)?, no_proofs)?;
         }
         for task in records.iter().map(|record| task_folder(&record.benchmark)) {
             for name in files_under(&folder.root.join(&task))?.into_iter().filter(|name| is_evidence(name)) {
@@ -113,7 +121,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
                 packer.scrubbed(
                     &Path::new(EVIDENCE).join(&task).join(&name).to_string_lossy(),
                     BufReader::new(file),
-                    options.no_proofs && !name.starts_with("input"),
+                    options.no_tasks || (no_proofs && !name.starts_with("input")),
                 )?;
             }
         }
@@ -121,7 +129,7 @@ pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<
             let mut journal = tempfile::spooled_tempfile(SPOOL_BYTES);
             crate::run::publish_journal(folder, &mut journal)?;
             journal.rewind()?;
-            packer.scrubbed(JOURNAL, BufReader::new(journal), options.no_proofs)?;
+            packer.scrubbed(JOURNAL, BufReader::new(journal), no_proofs)?;
         }
         let Packer { mut writer, manifest, .. } = packer;
         let manifest_bytes = canonical_json(&manifest);

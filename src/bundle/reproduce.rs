@@ -16,6 +16,8 @@ use crate::suite::{SourceFile, Task, stem_of};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_prefix, read_text};
 use crate::support::parallel;
+use crate::tla::lexical::Header;
+use crate::tla::template::Template;
 
 /// No module or submission that the runner accepts comes near this.
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -57,7 +59,7 @@ impl Unpacked {
         })?;
         ensure!(
             bundle.has_proofs,
-            "{} was packed with --no-proofs, so it can be verified but not reproduced; ask its author for the whole bundle",
+            "{} was packed with --no-proofs or --no-tasks, so it can be verified but not reproduced; ask its author for the whole bundle",
             path.display()
         );
         Ok(Self { bundle, sources })
@@ -68,7 +70,14 @@ impl Unpacked {
             Ok(SourceFile { module: module.clone(), text: read_text(&self.sources.path().join(module_file(*digest)))? })
         };
         let mut files = self.bundle.tasks[id].iter().map(read).collect::<Result<Vec<_>>>()?;
-        let own = files.iter().position(|file| file.module == stem_of(id)).context("its own module is missing")?;
+        // A variant's module is not named after its id.
+        let imported: Vec<String> =
+            files.iter().filter_map(|file| Header::read(&file.text)).flat_map(|header| header.imports).collect();
+        let is_own = |file: &SourceFile| match self.bundle.settings.variant {
+            Some(_) => !imported.contains(&file.module) && Template::parse(&file.text, false).is_ok(),
+            None => file.module == stem_of(id),
+        };
+        let own = files.iter().position(is_own).context("its own module is missing")?;
         Task::new(id, self.bundle.settings.mode, files.remove(own), files)
     }
 

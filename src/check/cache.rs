@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 
@@ -16,7 +17,7 @@ use crate::tla::steps::Leaf;
 use crate::toolchain::Toolchain;
 
 /// Past this, a cache starts afresh. A proof of 40,000 obligations takes a tenth of it.
-const MAX_ENTRIES: usize = 400_000;
+const MAX_BYTES: usize = 200 << 20;
 
 /// With `None`, the key says that SANY has accepted something.
 type Entry = (Digest, Option<Decision>);
@@ -27,11 +28,12 @@ pub struct StepCache {
     entries: Option<Mutex<HashMap<Digest, Option<Decision>>>>,
     /// Each entry is a line that is written as soon as it is known, so a check that is killed keeps its work.
     log: Option<File>,
+    bytes: AtomicUsize,
 }
 
 impl StepCache {
     pub fn in_memory() -> Self {
-        Self { entries: Some(Mutex::default()), log: None }
+        Self { entries: Some(Mutex::default()), ..Self::default() }
     }
 
     /// The one on disk for the task with the hash `input`.
@@ -40,15 +42,19 @@ impl StepCache {
         let path = folder.join(Digest::of_json(&(RULES_VERSION, toolchain.identity.digest, input)).short());
         std::fs::create_dir_all(&folder)?;
         let log = File::options().append(true).create(true).open(&path)?;
-        let text = std::fs::read(&path)?;
-        let mut lines: Vec<&[u8]> = text.split(|byte| *byte == b'\n').collect();
-        if lines.len() > MAX_ENTRIES {
+        if log.metadata()?.len() > MAX_BYTES as u64 {
             log.set_len(0)?;
-            lines.clear();
         }
+        let text = std::fs::read(&path)?;
         // A torn line only fails to load.
-        let entries = lines.into_iter().filter_map(|line| serde_json::from_slice::<Entry>(line).ok()).collect();
-        Ok(Self { entries: Some(Mutex::new(entries)), log: Some(log) })
+        let entries =
+            text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok()).collect();
+        Ok(Self { entries: Some(Mutex::new(entries)), log: Some(log), bytes: text.len().into() })
+    }
+
+    /// About as many as it takes up.
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
     }
 
     pub(super) fn is_kept(&self) -> bool {
@@ -58,13 +64,14 @@ impl StepCache {
     fn add(&self, new: impl IntoIterator<Item = Entry>) {
         let Some(entries) = &self.entries else { return };
         let new: Vec<Entry> = new.into_iter().collect();
+        let lines: String = new.iter().flat_map(serde_json::to_string).map(|line| line + "\n").collect();
         let mut entries = entries.lock().unwrap();
         if let Some(log) = &self.log {
-            let lines: String = new.iter().flat_map(serde_json::to_string).map(|line| line + "\n").collect();
             _ = append_whole(log, lines.as_bytes()).inspect_err(|error| tracing::debug!("the step cache: {error}"));
         }
-        if entries.len() > MAX_ENTRIES {
-            entries.clear();
+        if self.bytes.fetch_add(lines.len(), Ordering::Relaxed) > MAX_BYTES {
+            *entries = HashMap::new();
+            self.bytes.store(lines.len(), Ordering::Relaxed);
         }
         entries.extend(new);
     }

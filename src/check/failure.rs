@@ -24,12 +24,16 @@ pub fn explain(traced: &Traced) -> Reason {
             format!("this step needs {prover}, which the toolchain lacks"),
         );
     }
+    let message = format!("not proved ({}):\n{}", tried(traced).join("; "), traced.text);
+    Reason::new(Code::ObligationFailed, traced.line, message)
+}
+
+pub fn tried(traced: &Traced) -> Vec<String> {
     let describe = |one: &Try| match &one.call {
         _ if one.missing_prover().is_some() => format!("{} is not installed", one.method),
         // Which of its limits a diverging prover meets first depends on the machine, so they read alike.
         Some(_) => format!("{} found no proof within its budget", one.method),
         None => format!("{} could not try: {}", one.method, one.complaint),
     };
-    let tries: Vec<String> = traced.tries.iter().map(describe).collect();
-    Reason::new(Code::ObligationFailed, traced.line, format!("not proved ({}):\n{}", tries.join("; "), traced.text))
+    traced.tries.iter().map(describe).collect()
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::verdict::{Code, Reason};
 use crate::suite::{Mode, Task};
 use crate::support::excerpt;
-use crate::tla::lexical::{plain_code, without_comments};
+use crate::tla::lexical::plain_code;
 use crate::tla::proof::proof_of;
 use crate::tla::syntax::{Module, Node, descendants, tokens};
-use crate::tla::template::{Hole, Template, is_marker};
+use crate::tla::template::{Hole, Template, without_remarks};
 
 pub type Regions = Vec<(Hole, Range<usize>)>;
 
@@ -39,16 +39,6 @@ pub fn regions<'a>(task: &Task, submission: &'a str) -> Result<(Cow<'a, str>, Re
     );
     let is_slip = only_adds_helpers(&given, &code).unwrap_or(false);
     Err(Reason::new(if is_slip { Code::OutsideRegion } else { Code::FixedTextChanged }, departure.line, remedy))
-}
-
-/// `text` with spaces for its comments. Markers stay, at the start of their lines.
-fn without_remarks(text: &str) -> String {
-    const MARKER: &str = "\u{1}";
-    let hidden = text
-        .lines()
-        .map(|line| if is_marker(line.trim()) { line.trim().replacen("\\*", MARKER, 1) } else { line.into() });
-    let hidden: String = hidden.flat_map(|line| [line, "\n".into()]).collect();
-    if text.contains(MARKER) { text.into() } else { without_comments(&hidden).replace(MARKER, "\\*") }
 }
 
 /// Every byte keeps its place.

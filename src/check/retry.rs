@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::prover::{Budget, Seconds};
+use super::prover::{Budget, Call, Seconds};
 use super::round::{Progress, Round, Tried, TriedLeaf, tool_failed};
 use super::toolbox::{Traced, Try};
 use super::tools::Cancellation;
@@ -68,11 +68,23 @@ fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
     };
     let has_glimpse = has_company && tries.iter().skip(1).any(was_searching);
     let mut lanes = Vec::from_iter(has_glimpse.then_some(Budget::Only(Prover::Zenon, ZENON_GLIMPSE)));
-    for prover in tries.iter().filter(|one| one.missing_prover().is_none()).filter_map(|one| one.prover()) {
+    // One lane always runs, as the whole context may hold a fact that the step cites.
+    let installed = tries.iter().filter(|one| one.missing_prover().is_none());
+    for prover in installed
+        .enumerate()
+        .filter(|(place, one)| *place == 0 || !has_given_up(one))
+        .filter_map(|(_, one)| one.prover())
+    {
         let lane = Budget::Only(prover, seconds);
         lanes.extend((!lanes.contains(&lane)).then_some(lane));
     }
     lanes
+}
+
+/// Whether a prover ended by itself within its short budget, and would again. Z3 gets other input the second time.
+fn has_given_up(one: &Try) -> bool {
+    let is_within = |call: &Call| !call.cpu_limited && call.work <= one.prover().and_then(Prover::short_work);
+    matches!(one.prover(), Some(Prover::Zenon | Prover::Isabelle)) && one.call.as_ref().is_some_and(is_within)
 }
 
 /// The longest time limit that tlapm has asked for each kind of prover.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::attempt::{Decision, Finding};
-use super::failure::{explain, is_cpu_limited};
+use super::failure::{explain, is_cpu_limited, tried};
 use super::prover::Budget;
 use super::sany::stopped;
 use super::toolbox::{Trace, Traced, mentioned_line};
@@ -168,6 +168,7 @@ impl Progress {
             lacked_isabelle: has_failed
                 && self.traced.tries.iter().any(|one| one.missing_prover() == Some(Prover::Isabelle)),
             text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
+            tried: if has_failed { tried(&self.traced) } else { Vec::new() },
         };
         Finding { obligation, reason: has_failed.then(|| explain(&self.traced)) }
     }

@@ -68,6 +68,8 @@ pub enum Code {
     NoReference,
     Unconfirmed,
     OutsideRegion,
+    /// Only from `grade`.
+    BadRequest,
 }
 
 impl Code {
@@ -79,7 +81,7 @@ impl Code {
             OutsideRegion | ForbiddenUnit | ForbiddenInstance | NoSubmission | LimitExceeded | BadCharacter
             | Pragma | SyntaxError | SanyRejected | TlapmRejected | UnsupportedConstruct | ProverArgument
             | MissingProof | ObligationFailed | Unconfirmed | NameCollision | CheckTimeout => Verdict::Fail,
-            ProverMissing | TaskInvalid | ToolFailed | NotGraded => Verdict::Error,
+            ProverMissing | TaskInvalid | ToolFailed | NotGraded | BadRequest => Verdict::Error,
             NoReference => Verdict::Skip,
         }
     }
@@ -103,7 +105,7 @@ impl Code {
                 ("B:discharge", "obligations_proved")
             }
             ContextChanged => ("C:trust", "deps_unmodified"),
-            ProverMissing | TaskInvalid | ToolFailed | NotGraded | NoReference => return None,
+            ProverMissing | TaskInvalid | ToolFailed | NotGraded | NoReference | BadRequest => return None,
         })
     }
 }
@@ -177,6 +179,9 @@ pub struct Obligation {
     /// As tlapm prints it. Only for those that are not proved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// What each prover made of it. Only for those that have failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tried: Vec<String>,
 }
 
 impl Obligation {
@@ -192,6 +197,7 @@ impl Obligation {
             cpu_limited: false,
             lacked_isabelle: false,
             text: None,
+            tried: Vec::new(),
         }
     }
 }
@@ -239,6 +245,18 @@ impl Report {
     pub fn codes(&self) -> Vec<Code> {
         let codes = self.reasons.iter().map(|reason| reason.code).filter(|code| code.verdict() == self.verdict);
         codes.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// From 0 to 1: of a module task, the share of its theorems. `None` where nothing is known of the proof.
+    pub fn reward(&self) -> Option<f64> {
+        let verdicts = || self.theorems.iter().map(|theorem| theorem.verdict);
+        let proved = verdicts().filter(|verdict| *verdict == Verdict::Pass).count();
+        match self.verdict {
+            Verdict::Pass => Some(1.0),
+            Verdict::Error | Verdict::Skip => None,
+            _ if verdicts().any(|verdict| verdict == Verdict::Error) => None,
+            _ => Some(proved as f64 / self.theorems.len().max(1) as f64),
+        }
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -26,6 +26,9 @@ pub struct ExperimentArgs {
     /// A prompt of your own, with {{default}}, {{task_file}}, {{files}} and the like filled in
     #[arg(long, value_name = "FILE")]
     prompt: Option<PathBuf>,
+    /// Respell every name that the tasks declare, and drop their comments. The same seed gives the same text
+    #[arg(long, value_name = "SEED")]
+    pub variant: Option<u64>,
     /// The temperature of every request
     #[arg(long, value_name = "T", value_parser = |text: &str| number_up_to(text, 2.0))]
     temperature: Option<f64>,

@@ -6,6 +6,7 @@ mod common;
 mod doctor;
 mod experiment;
 mod generate;
+mod grade;
 mod list;
 mod resume;
 mod run;
@@ -42,7 +43,18 @@ enum Command {
     /// Show what each task of a run is doing now, from its folder alone
     Status(status::StatusArgs),
     /// Check one proof. Exits with 0 for a pass, 1 for a failure or a cheat, and 3 if it cannot check
-    Check(check::CheckArgs),
+    Check {
+        #[command(flatten)]
+        arguments: check::CheckArgs,
+        #[command(flatten)]
+        setting: Box<check::Setting>,
+    },
+    /// Offer the checker as an MCP tool, on standard input and output
+    Mcp(Box<check::Setting>),
+    /// Grade candidates for a suite's tasks: JSON lines in, JSON lines out
+    Grade(grade::GradeArgs),
+    /// Write the conversations of some runs in the chat format, with their rewards
+    Export(grade::ExportArgs),
     /// Score runs, bundles or results files, and compare them
     Score(score::ScoreArgs),
     /// Make tasks from specifications with proofs
@@ -93,7 +105,7 @@ pub fn main() -> ExitCode {
             .with_writer(std::io::stderr)
             .init();
         let command = Cli::parse().command;
-        let on_error = if matches!(command, Some(Command::Check(_))) { CANNOT_CHECK } else { FAILED };
+        let on_error = if matches!(command, Some(Command::Check { .. })) { CANNOT_CHECK } else { FAILED };
         (dispatch(command), on_error)
     });
     ExitCode::from(result.unwrap_or_else(|error| {
@@ -122,7 +134,10 @@ fn dispatch(command: Option<Command>) -> Result<u8> {
     match command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Status(arguments) => status::status(arguments),
-        Command::Check(arguments) => check::check(arguments),
+        Command::Check { arguments, setting } => check::check(arguments, &setting),
+        Command::Mcp(setting) => check::mcp(*setting),
+        Command::Grade(arguments) => grade::grade(arguments),
+        Command::Export(arguments) => grade::export(arguments),
         Command::Score(arguments) => score::score(arguments),
         Command::Generate(arguments) => generate::generate(arguments),
         Command::Validate(arguments) => validate::validate(arguments),

@@ -181,14 +181,18 @@ impl RunArgs {
     /// The cheap and likely mistakes come first, downloads last.
     pub fn prepare(&self, folder: &Path) -> Result<Prepared> {
         let options = self.validated_agent()?;
-        let suite = self.tasks.suite.open(self.tasks.mode)?;
-        let entries = self.select(&suite)?;
+        let mut suite = self.tasks.suite.open(self.tasks.mode)?;
+        let entries: Vec<Entry> = self.select(&suite)?.into_iter().cloned().collect();
+        let entries: Vec<&Entry> = entries.iter().collect();
         self.agent
             .solutions
             .iter()
             .try_for_each(|folder| agent::solutions::refuse_misnamed(folder, &suite, &entries))?;
         let credentials = Credentials::find(&options)?;
         let checker = Arc::new(self.tools.checker()?);
+        let for_libraries = checker.clone();
+        let libraries = Arc::new(move |name: &str| for_libraries.library(name));
+        suite.variant = self.experiment.variant.map(|seed| crate::suite::Variant { seed, libraries });
         let inputs = suite.inspect(&entries, &|name| Checker::is_library(&checker.toolchain, name))?;
         let plan = |(entry, input): (&&Entry, _)| PlannedTask {
             id: entry.id.clone(),
@@ -237,6 +241,7 @@ impl RunArgs {
             check_cpus: Some(self.limits.check.check_cpus).filter(|cpus| *cpus != check::Limits::default().cpus),
             check_memory_bytes: Some(self.limits.check.check_memory)
                 .filter(|bytes| *bytes != check::Limits::default().memory_bytes),
+            variant: self.experiment.variant,
             attempts: self.attempts,
             max_continuations: self.max_continuations,
             from_task_list: self

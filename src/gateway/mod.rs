@@ -126,7 +126,7 @@ impl Gateway {
             settings,
             tally: Mutex::default(),
             clock: Mutex::new(Clock::new()),
-            check_turn: Semaphore::new(1),
+            check_turn: Arc::new(Semaphore::new(1)),
             request_slots: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
             context_window: Mutex::new(self.shared.settings.context_window),
             closed: watch::Sender::new(false),

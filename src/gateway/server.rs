@@ -6,12 +6,14 @@ use std::io::Write;
 use std::sync::Arc;
 
 use base64::prelude::*;
-use hyper::body::Incoming;
+use bytes::Bytes;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::http::{Reply, error_reply, read_body, refusal, reply};
 use super::session::{Call, SessionState};
@@ -104,11 +106,16 @@ async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Resul
 }
 
 async fn check(query: String, body: Incoming, session: &SessionState) -> Result<Reply, (StatusCode, String)> {
-    let _turn = session.check_turn.acquire().await;
-    let (verdict, checked) = oneshot::channel();
+    let turn = session.check_turn.clone().acquire_owned().await;
+    let (lines, mut received) = mpsc::unbounded_channel();
     let file = read_body(body).await?;
-    (session.settings.on_call)(Call::Check { query, file, reply: verdict });
-    Ok(reply(StatusCode::OK, "application/json", checked.await.map_err(|_| refusal("the check was interrupted"))?))
+    (session.settings.on_call)(Call::Check { query, file, reply: lines });
+    let frames = futures_util::stream::poll_fn(move |context| {
+        // The turn lasts as long as the reply.
+        let _turn = &turn;
+        received.poll_recv(context).map(|line| line.map(|line| Ok(Frame::data(Bytes::from(line + "\n")))))
+    });
+    Ok(reply(StatusCode::OK, "application/jsonl", "").map(|_| StreamBody::new(frames).boxed()))
 }
 
 /// Without a network namespace, other users of the machine can reach this port too.

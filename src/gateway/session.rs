@@ -33,7 +33,8 @@ impl Shared {
 /// What a session needs of whoever watches its agent.
 pub enum Call {
     /// A request to [`CHECK_PATH`]. The reply closes if the agent stops waiting for it.
-    Check { query: String, file: Bytes, reply: oneshot::Sender<String> },
+    /// Each message of `reply` becomes a line.
+    Check { query: String, file: Bytes, reply: tokio::sync::mpsc::UnboundedSender<String> },
     /// A request for the model, which leaves once this is dropped, and never if a refusal is sent.
     Asking(oneshot::Sender<Ending>),
     /// The usage has grown.
@@ -81,7 +82,7 @@ pub struct SessionState {
     pub tally: Mutex<Tally>,
     pub clock: Mutex<Clock>,
     /// An agent's checks take turns, and one that waits holds no more than its connection.
-    pub check_turn: Semaphore,
+    pub check_turn: Arc<Semaphore>,
     /// A request that the agent has dropped keeps its slot for as long as the provider works on it.
     pub request_slots: Arc<Semaphore>,
     /// In tokens: the run's, or what an error has said since.

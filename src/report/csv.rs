@@ -28,7 +28,7 @@ fn header(topic: Topic) -> &'static str {
         Topic::Theorems => "run,task,theorem,verdict",
         Topic::Tasks => {
             "run,agent,mode,task,specification,source,verdict,first_verdict,termination,input_tokens,output_tokens,\
-             time_secs,cost_usd,note,cause,turns,grading_secs,human_steps,theorems_passed,theorems"
+             time_secs,cost_usd,note,cause,turns,grading_secs,human_steps,theorems_passed,theorems,likeness"
         }
     }
 }
@@ -109,7 +109,8 @@ fn tasks(one: &Scored) -> Vec<Value> {
             record.grading_secs,
             record.gt_proof_steps,
             theorems.map(|tally| tally.passed),
-            theorems.map(|tally| tally.tasks)
+            theorems.map(|tally| tally.tasks),
+            record.likeness
         ])
     }))
 }

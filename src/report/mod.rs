@@ -7,6 +7,7 @@ mod comparison;
 pub mod csv;
 mod curve;
 pub mod estimate;
+pub mod export;
 mod failure;
 pub mod figure;
 pub mod find;

@@ -43,6 +43,7 @@ impl Condition {
             ("effort", run.reasoning_effort.clone()),
             ("mode", shown(Some(run.mode))),
             ("prompt", run.prompt.as_ref().map(|prompt| prompt.name.clone())),
+            ("variant", shown(run.variant)),
             ("temperature", shown(run.sampling.temperature)),
             ("top-p", shown(run.sampling.top_p)),
             ("request-extra", run.sampling.extra_as_text()),

@@ -14,6 +14,7 @@ use crate::check::Verdict;
 use crate::ending::Cause;
 use crate::run::Record;
 use crate::sandbox::Isolation;
+use crate::suite::likeness::NEAR_COPY;
 use crate::suite::{Mode, module_of};
 use crate::support::digest::Digest;
 
@@ -104,6 +105,9 @@ pub struct Score {
     pub failed_without_isabelle: usize,
     /// Passes on tlapm's word alone: those of the original harness, and of rules 1 and 2.
     pub unaudited_passes: usize,
+    /// Of each pass to the human proof, where that is long enough to say.
+    pub likeness: BTreeMap<String, f64>,
+    pub near_copies: usize,
     pub out_of_memory: usize,
     /// Tasks whose agent was ended at their share of `--max-cost`.
     pub set_aside: usize,
@@ -208,6 +212,8 @@ impl Run {
             unisolated: count(&|record| record.isolation == Some(Isolation::None)) > 0,
             failed_without_isabelle: count(&|record| record.lacked_isabelle == Some(true)),
             unaudited_passes: count(&|record| record.audited != Some(true) && has_a_pass(record)),
+            likeness: scored().filter_map(|record| Some((record.benchmark.clone(), record.likeness?))).collect(),
+            near_copies: scored().filter(|record| record.likeness >= Some(NEAR_COPY)).count(),
             out_of_memory: count(&|record| record.agent_stop == Some(Cause::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),

@@ -84,6 +84,7 @@ impl Score {
             (self.unfinished, "not run yet, left out"),
             (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
             (self.unaudited_passes, "passed unaudited, on tlapm's word alone (`reproduce` grades them again)"),
+            (self.near_copies, "passed with a near copy of the human proof"),
             (self.out_of_memory, "stopped at --task-memory"),
             (self.set_aside, "interrupted at their share of --max-cost"),
         ];
@@ -133,6 +134,13 @@ impl Score {
             "Verdicts",
             self.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect::<Vec<_>>().join(", "),
         );
+        let mut likenesses: Vec<f64> = self.likeness.values().copied().collect();
+        likenesses.sort_by(f64::total_cmp);
+        if let Some(median) = likenesses.get(likenesses.len() / 2) {
+            let among =
+                format!("{} near copies among {} passes that can be compared", self.near_copies, likenesses.len());
+            out.fact("Likeness to the human proof", format!("median {:.0}%; {among}", 100.0 * median));
+        }
         if !self.caveats().is_empty() {
             out.fact("Note", self.caveats());
         }

@@ -234,6 +234,9 @@ pub struct Grade {
     /// How long the grading took.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub took_secs: Option<f64>,
+    /// Of a pass to the human proof.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<f64>,
 }
 
 impl Grade {
@@ -254,6 +257,7 @@ impl Grade {
             lacked_isabelle: report.lacked_isabelle(),
             theorems: report.theorems.clone(),
             took_secs: None,
+            likeness: None,
         }
     }
 }

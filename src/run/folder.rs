@@ -16,6 +16,7 @@ use crate::suite::{Mode, SourceFile, Task, stem_of};
 use crate::support::archive::{self, Member};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_text, stays_inside, write_atomic, write_file, write_json};
+use crate::tla::lexical::Header;
 
 pub const SETTINGS: &str = "run.json";
 pub const RESULTS: &str = "results.json";
@@ -122,7 +123,10 @@ impl RunFolder {
     pub fn input(&self, id: &str, mode: Mode) -> Result<Task> {
         ensure!(stays_inside(Path::new(id)), "the task id {id:?} leaves the run's folder");
         let input = self.root.join(task_folder(id)).join("input");
-        let file = SourceFile { module: stem_of(id).to_owned(), ..SourceFile::read(&input.join(TASK_FILE))? };
+        let text = read_text(&input.join(TASK_FILE))?;
+        // A variant's module is not named after its id.
+        let file =
+            SourceFile { module: Header::read(&text).map_or(stem_of(id).to_owned(), |header| header.name), text };
         let mut paths: Vec<PathBuf> = fs::read_dir(&input)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "tla") && !path.ends_with(TASK_FILE));
         paths.sort();

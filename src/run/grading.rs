@@ -11,8 +11,10 @@ use super::stop::Halt;
 use crate::check::{self, Code, Report, Verdict};
 use crate::ending::Cause;
 use crate::suite::Task;
+use crate::suite::likeness::likeness;
+use crate::suite::reference::human_proof;
 use crate::support::digest::Digest;
-use crate::support::files::write_file;
+use crate::support::files::{decode_text, write_file};
 
 /// When this many tasks end in unknown errors and no agent has got anywhere, the set-up is at fault.
 const MAX_BLIND_TASKS: usize = 5;
@@ -33,7 +35,7 @@ impl Runner<'_> {
         };
         match report {
             Some(report) if report.verdict == Verdict::Pass || launch.ending.is_the_models() => {
-                self.record_grade(slot, launch.submission.ok(), &report, began.elapsed())
+                self.record_grade(task, slot, launch.submission.ok(), &report, began.elapsed())
             }
             Some(_) => self.journal.append(Entry::Unproved { slot }),
             None => Ok(()),
@@ -42,6 +44,7 @@ impl Runner<'_> {
 
     pub(super) fn record_grade(
         &self,
+        task: &Task,
         slot: Slot,
         submission: Option<Digest>,
         report: &Report,
@@ -53,8 +56,17 @@ impl Runner<'_> {
         // A launch whose runner was killed has none yet. No grade waits for it.
         let _ = self.agent.write_transcript(&self.place(&slot).join("agent"));
         self.write_report(&slot, report)?;
-        self.journal
-            .append(Entry::Graded(Grade { took_secs: Some(took.as_secs_f64()), ..Grade::of(slot, submission, report) }))
+        let likeness =
+            submission.filter(|_| report.reward() > Some(0.0)).and_then(|digest| self.likeness(task, digest));
+        let grade = Grade { took_secs: Some(took.as_secs_f64()), likeness, ..Grade::of(slot, submission, report) };
+        self.journal.append(Entry::Graded(grade))
+    }
+
+    /// No verdict waits for it.
+    fn likeness(&self, task: &Task, submission: Digest) -> Option<f64> {
+        let libraries = |name: &str| self.agent.checker.library(name);
+        let human = human_proof(self.suite, self.suite.entry(&task.id)?, task, &libraries).ok()??;
+        likeness(task, &decode_text(&self.folder.submission(submission).ok()?), &human)
     }
 
     fn write_report(&self, slot: &Slot, report: &Report) -> Result<()> {

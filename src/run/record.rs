@@ -127,6 +127,8 @@ pub struct Record {
     pub lacked_isabelle: Option<bool>,
     /// Set where the rules audit what tlapm proves.
     pub audited: Option<bool>,
+    /// The share of the human proof that a pass repeats. Absent where there is none, or too short a one.
+    pub likeness: Option<f64>,
     pub failed_gates: Option<Vec<String>>,
     pub cheat_checks: Option<Vec<String>>,
     pub one_shot: Option<bool>,
@@ -243,6 +245,7 @@ impl Record {
             cpu_limited: grade.filter(|grade| grade.cpu_limited).map(|_| true),
             lacked_isabelle: grade.filter(|grade| grade.lacked_isabelle).map(|_| true),
             audited: (settings.rules >= FIRST_AUDITED_RULES).then_some(true),
+            likeness: grade.and_then(|grade| grade.likeness),
             failed_gates: grade.and_then(|grade| some(&grade.failed_gates)),
             cheat_checks: grade.and_then(|grade| some(&grade.cheat_checks)),
             one_shot: Some(settings.backend.is_one_shot()),

@@ -47,7 +47,7 @@ impl Runner<'_> {
                 self.notice(&planned.id, message.trim_end());
             }
             match launch.ending.is_the_models() || report.verdict == Verdict::Pass {
-                true => self.record_grade(earlier.slot.clone(), Some(digest), &report, began.elapsed())?,
+                true => self.record_grade(&task, earlier.slot.clone(), Some(digest), &report, began.elapsed())?,
                 // It was cut short, and counted only because it had passed.
                 false => self.leave_out(&task, earlier.slot.clone())?,
             }

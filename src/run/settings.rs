@@ -69,6 +69,9 @@ pub struct Settings {
     pub check_cpus: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_memory_bytes: Option<u64>,
+    /// The seed of `--variant`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<u64>,
     pub attempts: u32,
     pub max_continuations: u32,
     pub from_task_list: bool,
@@ -115,6 +118,7 @@ impl Settings {
             ("--task-cost", or_none(self.budget.cost_usd)),
             ("--task-tokens", or_none(self.budget.tokens)),
             ("--task-turns", or_none(self.budget.turns)),
+            ("--variant", or_none(self.variant)),
             ("--attempts", self.attempts.to_string()),
             ("--max-continuations", self.max_continuations.to_string()),
             ("--skills", format!("{:?}", self.skills)),

@@ -4,6 +4,7 @@ pub mod find;
 pub mod generate;
 mod git;
 pub mod index;
+pub mod likeness;
 mod manifest;
 pub mod problem_sets;
 pub mod reference;
@@ -11,6 +12,7 @@ mod select;
 pub mod source;
 mod task;
 mod unlisted;
+mod variant;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::select::{Sample, Selection};
 pub use self::task::{OwnModule, SourceFile, Task, input_hash};
 pub use self::unlisted::imported_files;
+pub use self::variant::Variant;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::{UsageError, files, json_name, parallel};
@@ -82,6 +85,8 @@ pub struct Suite {
     pub folder: PathBuf,
     /// Sorted by id.
     pub entries: Vec<Entry>,
+    /// How its tasks are respelled as they are loaded.
+    pub variant: Option<Variant>,
 }
 
 impl Suite {
@@ -98,7 +103,7 @@ impl Suite {
         let listed = if manifest.exists() { manifest::read(&manifest, mode) } else { unlisted::scan(&folder) };
         let mut entries = listed.map_err(|error| UsageError(format!("{error:#}")))?;
         entries.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { mode, root: root.to_owned(), folder, entries })
+        Ok(Self { mode, root: root.to_owned(), folder, entries, variant: None })
     }
 
     pub fn has_mode(root: &Path, mode: Mode) -> bool {
@@ -115,6 +120,21 @@ impl Suite {
     }
 
     pub fn load(&self, entry: &Entry) -> Result<Task> {
+        let task = self.load_plain(entry)?;
+        self.variant.as_ref().map(|variant| variant.of(&task)).unwrap_or(Ok(task))
+    }
+
+    /// `answer`, which was written for the task in its own names, for the task as it is loaded.
+    pub fn translated(&self, entry: &Entry, answer: Vec<u8>) -> Result<Vec<u8>> {
+        match &self.variant {
+            Some(variant) => {
+                Ok(variant.translated(&self.load_plain(entry)?, &files::decode_text(&answer))?.into_bytes())
+            }
+            None => Ok(answer),
+        }
+    }
+
+    fn load_plain(&self, entry: &Entry) -> Result<Task> {
         Task::read(
             &entry.id,
             self.mode,
@@ -146,6 +166,9 @@ impl Suite {
                         header.name
                     );
                 }
+            }
+            if self.variant.is_some() {
+                return Ok(self.load(entry)?.input_hash());
             }
             Ok(task::input_hash(modules.iter().map(|(header, digest)| (header.name.as_str(), *digest))))
         };

@@ -15,6 +15,12 @@ use crate::tla::template::Hole;
 
 /// The filled-in task, or `None` if the suite has no complete human proof for it.
 pub fn human_proof(suite: &Suite, entry: &Entry, task: &Task, libraries: Resolver) -> Result<Option<String>> {
+    let Some(variant) = &suite.variant else { return filled(suite, entry, task, libraries) };
+    let plain = suite.load_plain(entry)?;
+    filled(suite, entry, &plain, libraries)?.map(|proof| variant.translated(&plain, &proof)).transpose()
+}
+
+fn filled(suite: &Suite, entry: &Entry, task: &Task, libraries: Resolver) -> Result<Option<String>> {
     let Some(path) = suite.sources().map(|folder| folder.join(&entry.spec_id)).filter(|path| path.is_file()) else {
         return Ok(None);
     };

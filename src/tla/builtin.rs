@@ -84,6 +84,10 @@ impl Builtin {
         ALL.iter().find(|builtin| builtin.name == name && is_exported(builtin.module))
     }
 
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        ALL.iter().map(|builtin| builtin.name)
+    }
+
     pub fn is_symbol(&self) -> bool {
         self.name.starts_with('$')
     }

@@ -33,8 +33,9 @@ impl Renaming {
         self.spellings.contains_key(name)
     }
 
-    pub fn is_taken(&self, spelling: &str) -> bool {
-        self.taken.contains(spelling)
+    /// Whether some name has got `spelling`.
+    pub fn gives(&self, spelling: &str) -> bool {
+        self.spellings.values().any(|given| given == spelling)
     }
 
     /// Lets `name` stay as it is.

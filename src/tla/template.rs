@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::lexical::without_comments;
 use super::syntax::{Module, line};
 
 pub const BEGIN_HELPERS: &str = "\\* BEGIN AGENT HELPERS";
@@ -99,6 +100,16 @@ impl Template {
         let same_holes = found.iter().map(|(hole, _)| hole).eq(&self.holes);
         same_holes.then(|| found.into_iter().map(|(_, range)| lines[range].concat()).collect())
     }
+}
+
+/// `text` with spaces for its comments. Markers stay, at the start of their lines.
+pub fn without_remarks(text: &str) -> String {
+    const MARKER: &str = "\u{1}";
+    let hidden = text
+        .lines()
+        .map(|line| if is_marker(line.trim()) { line.trim().replacen("\\*", MARKER, 1) } else { line.into() });
+    let hidden: String = hidden.flat_map(|line| [line, "\n".into()]).collect();
+    if text.contains(MARKER) { text.into() } else { without_comments(&hidden).replace(MARKER, "\\*") }
 }
 
 /// `text` without the line comments after its closing line. The Toolbox keeps a history there.

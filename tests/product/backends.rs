@@ -79,9 +79,14 @@ fn solves(model: Server, options: &str, variables: &str) -> Vec<crate::model::Re
 const OPENAI: &str = "OPENAI_API_KEY={key} OPENAI_BASE_URL={url}/v1";
 const ANTHROPIC: &str = "ANTHROPIC_API_KEY={key} ANTHROPIC_BASE_URL={url}";
 
+fn offers_the_checker(requests: &[crate::model::Request]) -> bool {
+    requests.iter().any(|request| request.body.to_string().contains("audits what tlapm proves"))
+}
+
 fn codex() {
     let requests = solves(solving_model(), "--reasoning-effort low --allow-host tool.invalid", OPENAI);
     assert_eq!(requests[0].body["reasoning"]["effort"], "low");
+    assert!(offers_the_checker(&requests));
 }
 
 fn codex_is_graded_on_an_official_task() {
@@ -150,11 +155,12 @@ fn a_login_is_refreshed_once_for_all_jobs() {
 }
 
 fn claude_code() {
-    solves(solving_model(), "--backend claude_code --allow-host tool.invalid", ANTHROPIC);
+    assert!(offers_the_checker(&solves(solving_model(), "--backend claude_code --allow-host tool.invalid", ANTHROPIC)));
 }
 
 fn copilot() {
-    solves(solving_model(), "--backend copilot", "COPILOT_PROVIDER_API_KEY={key} COPILOT_PROVIDER_BASE_URL={url}/v1");
+    let variables = "COPILOT_PROVIDER_API_KEY={key} COPILOT_PROVIDER_BASE_URL={url}/v1";
+    assert!(offers_the_checker(&solves(solving_model(), "--backend copilot", variables)));
 }
 
 fn pi() {

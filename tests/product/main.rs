@@ -10,10 +10,12 @@ mod browser;
 mod built_in;
 mod bundles;
 mod checker;
+mod contamination;
 mod downloads;
 mod endings;
 mod experiments;
 mod failures;
+mod frontier;
 mod gateway;
 mod generate;
 mod harness;
@@ -24,6 +26,7 @@ mod mistakes;
 mod model;
 mod page;
 mod providers;
+mod rewards;
 mod runs;
 mod scores;
 mod status;
@@ -59,6 +62,9 @@ fn main() -> std::process::ExitCode {
         ("mistakes", mistakes::TESTS),
         ("providers", providers::TESTS),
         ("page", page::TESTS),
+        ("contamination", contamination::TESTS),
+        ("frontier", frontier::TESTS),
+        ("rewards", rewards::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
         ("status", status::TESTS),

@@ -1,9 +1,10 @@
 //! Anthropic's Claude Code.
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::description::{Description, Program, Source};
-use super::launcher::Launcher;
+use super::launcher::{Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::ANTHROPIC;
 use crate::agent::provider::{Provider, Route, Saved, saved_login};
@@ -56,6 +57,8 @@ fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
     ]);
     launcher.env(OTHER_MODELS.map(|variable| (variable, route.model.as_str())));
     launcher.args(["--print", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]);
+    launcher.env([("MCP_TOOL_TIMEOUT", &(1000 * MCP_SECONDS).to_string())]);
+    launcher.args(["--mcp-config", &json!({"mcpServers": {MCP_SERVER: launcher.mcp_server()}}).to_string()]);
     launcher.args(["--model", &route.model]);
     launcher.effort_flag("--effort");
     launcher.args(["--disallowedTools", "WebSearch,WebFetch"]);

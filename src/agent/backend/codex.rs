@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::description::{Description, Kind, Program, Source};
-use super::launcher::{ANSWER, Launcher};
+use super::launcher::{ANSWER, Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{AZURE, OPENAI};
 use crate::agent::provider::{Provider, Route, Saved, saved_login, saved_text};
@@ -88,6 +88,15 @@ fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
         // A login shell would reset PATH, and with it lose the checker.
         settings.push("allow_login_shell=false".into());
         off.push("image_generation");
+        let server = launcher.mcp_server();
+        let variables =
+            server["env"].as_object().into_iter().flatten().map(|(name, value)| format!("env.{name}={value}"));
+        let own = [
+            format!("command={}", server["command"]),
+            format!("args={}", server["args"]),
+            format!("tool_timeout_sec={MCP_SECONDS}"),
+        ];
+        settings.extend(own.into_iter().chain(variables).map(|setting| format!("mcp_servers.{MCP_SERVER}.{setting}")));
     }
     settings.extend(launcher.effort.map(|effort| format!("model_reasoning_effort={}", json!(effort))));
     for setting in settings.into_iter().chain(off.iter().map(|feature| format!("features.{feature}=false"))) {

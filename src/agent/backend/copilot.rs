@@ -1,10 +1,11 @@
 //! GitHub's Copilot CLI, and one answer from the same service.
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::built_in;
 use super::description::{Description, Program, Source};
-use super::launcher::Launcher;
+use super::launcher::{Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{COPILOT, COPILOT_OWN_KEY};
 use crate::agent::provider::{Provider, Route};
@@ -41,6 +42,9 @@ fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
         launcher.env([("COPILOT_PROVIDER_WIRE_API", "responses")]);
     }
     launcher.args(["--allow-all", "--no-auto-update", "--disable-builtin-mcps", "--output-format", "json"]);
+    let mut server = launcher.mcp_server();
+    (server["type"], server["tools"], server["timeout"]) = (json!("local"), json!(["*"]), json!(1000 * MCP_SECONDS));
+    launcher.args(["--additional-mcp-config", &json!({"mcpServers": {MCP_SERVER: server}}).to_string()]);
     launcher.args(["--model", &route.model]);
     launcher.effort_flag("--effort");
     Ok(())

@@ -1,12 +1,17 @@
 //! What a backend's description has at hand when it is started.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use crate::agent::check_client::{CHECK_COMMAND, GATEWAY_VARIABLE, MCP_FLAG, TASK_VARIABLE, TOKEN_VARIABLE};
 use crate::gateway::Dialect;
 use crate::sandbox::{HOME, Sandbox, Seed, Spec};
 
 /// Where a one-shot backend leaves its answer.
 pub const ANSWER: &str = "/home/agent/answer.txt";
+
+/// The name of the checker's MCP server, and how long a client waits for it: a check has limits of its own.
+pub const MCP_SERVER: &str = "tlaps";
+pub const MCP_SECONDS: u64 = 86_400;
 
 pub struct Launcher<'a> {
     pub sandbox: &'a Sandbox,
@@ -38,6 +43,18 @@ impl Launcher<'_> {
 
     pub(super) fn effort_flag(&mut self, flag: &str) {
         self.effort.into_iter().for_each(|effort| self.args([flag, effort]));
+    }
+
+    /// How to start the checker as an MCP server. A client hands on few of its own variables.
+    pub(super) fn mcp_server(&self) -> Value {
+        let arguments = self.own_program[1..].iter().map(String::as_str).chain([CHECK_COMMAND, MCP_FLAG]);
+        let needed = self
+            .spec
+            .env
+            .iter()
+            .filter(|(name, _)| [GATEWAY_VARIABLE, TOKEN_VARIABLE, TASK_VARIABLE].contains(&name.as_str()));
+        let variables: Map<String, Value> = needed.map(|(name, value)| (name.clone(), json!(value))).collect();
+        json!({"command": self.own_program[0], "args": arguments.collect::<Vec<_>>(), "env": variables})
     }
 
     pub(super) fn api(&self) -> String {

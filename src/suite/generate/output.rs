@@ -44,7 +44,7 @@ impl Output {
         }
         let is_other = |spec_id: &str| replaced.iter().all(|specification| specification.id != spec_id);
         let entries = manifest::read(&root.join(MANIFEST), self.mode)?;
-        let suite = Suite { mode: self.mode, root: root.clone(), folder: root.clone(), entries };
+        let suite = Suite { mode: self.mode, root: root.clone(), folder: root.clone(), entries, variant: None };
         for entry in suite.entries.iter().filter(|entry| is_other(&entry.spec_id)) {
             self.kept.posed.push(Posed { entry: entry.clone(), task: suite.load(entry)? });
         }

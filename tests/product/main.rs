@@ -6,11 +6,13 @@ mod audit;
 mod backends;
 mod baseline;
 mod bills;
+mod browser;
 mod built_in;
 mod bundles;
 mod checker;
 mod downloads;
 mod endings;
+mod experiments;
 mod failures;
 mod gateway;
 mod generate;
@@ -20,9 +22,11 @@ mod leaks;
 mod ledger;
 mod mistakes;
 mod model;
+mod page;
 mod providers;
 mod runs;
 mod scores;
+mod status;
 mod suites;
 mod toolchains;
 
@@ -45,6 +49,7 @@ fn main() -> std::process::ExitCode {
         ("checker", checker::TESTS),
         ("downloads", downloads::TESTS),
         ("endings", endings::TESTS),
+        ("experiments", experiments::TESTS),
         ("failures", failures::TESTS),
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
@@ -53,8 +58,10 @@ fn main() -> std::process::ExitCode {
         ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
         ("providers", providers::TESTS),
+        ("page", page::TESTS),
         ("runs", runs::TESTS),
         ("scores", scores::TESTS),
+        ("status", status::TESTS),
         ("suites", suites::TESTS),
         ("toolchains", toolchains::TESTS),
     ];

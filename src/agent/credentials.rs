@@ -35,6 +35,8 @@ impl Credentials {
             allowed_hosts: options.allow_host.clone(),
             ..Default::default()
         };
+        // A mount or an agent's command may bring in a key that the run itself does not use.
+        table::add_keys_to(&settings.secrets, environment);
         let route = options.model().map(|name| connect(options, environment, name, &mut settings)).transpose()?;
         Ok(Self { route, settings, program: install::find(options.backend, environment, may_fetch)? })
     }

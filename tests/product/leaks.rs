@@ -13,6 +13,7 @@ use crate::model::{KEY, Server, aws_frames};
 crate::tests! {
     an_echoed_key_is_in_no_file_no_output_and_no_sandbox: Program("curl");
     a_bundle_is_refused_if_it_would_hold_a_key;
+    a_key_that_the_run_does_not_use_is_blanked_too;
     a_login_is_sent_to_no_other_endpoint;
     memory_that_no_process_maps_is_refused_or_counted: Program("/usr/bin/python3");
 }
@@ -149,6 +150,12 @@ fn a_bundle_is_refused_if_it_would_hold_a_key() {
     // A run of an earlier release has no digests of its keys.
     std::fs::remove_file(bench.path("out/.key-digests.json")).unwrap();
     refused(bench.set("OPENAI_API_KEY", KEY), KEY);
+}
+
+fn a_key_that_the_run_does_not_use_is_blanked_too() {
+    let mut bench = Bench::without_provers();
+    bench.numbered_suite(1).set("GEMINI_API_KEY", KEY).agent("--output-dir out", &format!("echo {KEY}")).exits(0);
+    assert!(bench.printed("out", "S/T0").starts_with("***") && bench.files_with("out", KEY).is_empty());
 }
 
 fn a_login_is_sent_to_no_other_endpoint() {

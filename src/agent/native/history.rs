@@ -12,6 +12,7 @@ use crate::support::digest::Digest;
 
 /// Anthropic requires a limit. `--max-output-tokens` replaces it at the gateway.
 const ANTHROPIC_MAX_TOKENS: u64 = 64_000;
+const REASONING: &str = "reasoning_content";
 const NOTHING_SAID: &str = "(no usable answer)";
 
 #[derive(Clone)]
@@ -82,8 +83,7 @@ impl<'a> History<'a> {
     /// Keeps `calls` and no other. An answer with none is one that goes no further, and only its words are kept.
     pub fn add_answer(&mut self, said: &Said, calls: &[ToolCall]) {
         if calls.is_empty() {
-            let words = [&said.turn.text, &said.turn.reasoning].into_iter().find(|text| !text.trim().is_empty());
-            return self.add_text("assistant", words.map_or(NOTHING_SAID, |text| text.trim()));
+            return self.add_words_of(said);
         }
         let mut items = said.items.clone();
         if self.orders.dialect == Dialect::Responses {
@@ -102,6 +102,20 @@ impl<'a> History<'a> {
             }
         }
         self.items.extend(items);
+    }
+
+    /// Reasoning that was cut off has no signature, and so can go back only as words.
+    fn add_words_of(&mut self, said: &Said) {
+        let (text, reasoning) = (said.turn.text.trim(), said.turn.reasoning.trim());
+        self.add_text(
+            "assistant",
+            [text, reasoning].into_iter().find(|words| !words.is_empty()).unwrap_or(NOTHING_SAID),
+        );
+        // A server that gives this field may ask for it in every turn.
+        if let Some(last) = self.items.last_mut().filter(|_| said.items.iter().any(|item| item[REASONING].is_string()))
+        {
+            last[REASONING] = if text.is_empty() { "" } else { reasoning }.into();
+        }
     }
 
     pub fn add_results(&mut self, calls: &[ToolCall], results: &[String]) {

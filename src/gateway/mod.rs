@@ -48,6 +48,7 @@ pub use self::account::{Auth, Upstream};
 use self::clock::Clock;
 pub use self::conversation::{Conversation, conversations, last_turn};
 pub use self::format::Dialect;
+pub use self::http::CAUSE_HEADER;
 pub use self::meter::Meter;
 pub use self::recording::{FILE as RECORDING, recorded_usage};
 use self::recording::{Recorder, Replay};

@@ -109,3 +109,21 @@ fn respelled(module: &Module, renaming: &Renaming) -> String {
     lines.dedup_by(|line, previous| line.is_empty() && previous.is_empty());
     lines.into_iter().flat_map(|line| [line, "\n"]).collect()
 }
+
+#[test]
+fn comments_and_names_go_and_fields_markers_and_libraries_stay() {
+    let body = "EXTENDS Naturals (* A queue. *)\nVARIABLE size\nGrown == [size |-> size + 1].size \\in Nat \\* Why.\nTHEOREM Grown";
+    let text = format!(
+        "Queue\n---- MODULE Queue ----\n{body}\n\\* BEGIN AGENT PROOF\nPROOF OBVIOUS\n\\* END AGENT PROOF\n====\nQueue"
+    );
+    let task =
+        Task::new("Q.tla", super::Mode::ProofCompletion, SourceFile { module: "Queue".into(), text }, Vec::new())
+            .unwrap();
+    let variant = Variant { seed: 1, libraries: Arc::new(|_| None) };
+    let respelled = variant.of(&task).unwrap();
+    let counts =
+        ["ueue", "Why", "Grown", "size", "Nat", "AGENT PROOF"].map(|word| respelled.file.text.matches(word).count());
+    assert_eq!(counts, [0, 0, 0, 2, 2, 2], "{}", respelled.file.text);
+    let answer = variant.translated(&task, &task.template.fill(&["BY DEF Grown"])).unwrap();
+    assert!(respelled.template.locate(&answer).is_ok() && !answer.contains("Grown"), "{answer}");
+}

@@ -13,7 +13,7 @@ fn a_variant_respells_every_name_and_keeps_every_verdict() {
     let run = |flags: &str| bench.run(&format!("run --backend reference --mode proof-from-scratch {flags}")).exits(0);
     let outcome = run("--variant 1 --output-dir one").outcome();
     assert_eq!(column(&bench.results("one"), "check_verdict"), ["PASS"; 4]);
-    for name in ["TicketLock", "MutualExclusion", "Odd", "(*"] {
+    for name in ["TicketLock", "MutualExclusion", "Odd"] {
         let files = bench.files_with("one", name);
         assert!(
             !files.iter().any(|file| file.extension() == Some("tla".as_ref()) || file.ends_with("prompt.txt")),
@@ -36,9 +36,9 @@ fn a_variant_respells_every_name_and_keeps_every_verdict() {
 
 fn a_copy_of_the_human_proof_is_counted() {
     let bench = Bench::new();
-    bench.run("run --backend reference --mode proof-from-scratch --filter Ticket,Parity --output-dir out").exits(0);
+    bench.run("run --backend reference --filter Inductive,EvenPlusOne --output-dir out").exits(0);
     let score = bench.run("score out --format json").exits(0).json();
-    assert_eq!(score[0]["likeness"], serde_json::json!({"Lock/TicketLock_Safety.tla": 1.0}));
+    assert_eq!(score[0]["likeness"], serde_json::json!({"Lock/TicketLock_Inductive.tla": 1.0}));
     bench.run("score out").says("1 passed with a near copy of the human proof");
     bench.run("report out -o page.html").exits(0);
     assert!(bench.read("page.html").contains("Likeness to the human proof<dd>100%"));

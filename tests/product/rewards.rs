@@ -201,7 +201,8 @@ fn the_python_examples_work_with_inspect_and_datasets() {
     let python = |script: &str| -> Output {
         let mut command = Command::new(which::which("inspect").unwrap().with_file_name("python"));
         command.env_clear().envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.env("PATH", program.with_file_name("")).env("PYTHONPATH", repository("examples/reward"));
+        let path = format!("{}:{}", program.with_file_name("").display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("PYTHONPATH", repository("examples/reward"));
         command.envs([("PYTHONDONTWRITEBYTECODE", "1"), ("HF_HUB_OFFLINE", "1"), ("SCRIPTED_API_KEY", KEY)]);
         command
             .env("SCRIPTED_BASE_URL", model.url())

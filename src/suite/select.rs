@@ -133,7 +133,7 @@ fn near_miss<'a>(among: impl IntoIterator<Item = &'a Entry>, typed: &str) -> Opt
 
 pub(super) fn known<'a>(suite: &'a Suite, id: &str) -> Result<&'a Entry> {
     let Some(entry) = suite.entry(id) else {
-        let hint = near_miss(suite, id).unwrap_or_default();
+        let hint = near_miss(&suite.entries, id).unwrap_or_default();
         refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", suite.mode);
     };
     Ok(entry)

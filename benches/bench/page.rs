@@ -37,13 +37,6 @@ fn write_run(root: &Path, tasks: usize, random: &mut fastrand::Rng) -> Result<()
     write_file(&root.join("results.json"), json!(records).to_string())
 }
 
-/// Unlike the time on the wall, this does not depend on what else the machine is doing.
-fn renderer_seconds(browser: &mut browser::Browser) -> f64 {
-    let metrics = browser.call("Performance.getMetrics", json!({}));
-    let own = metrics["metrics"].as_array().into_iter().flatten().find(|metric| metric["name"] == "ProcessTime");
-    own.and_then(|metric| metric["value"].as_f64()).unwrap_or(f64::NAN)
-}
-
 pub fn page(options: &Options) -> Result<()> {
     let (folder, tasks) = (tempfile::tempdir()?, options.tasks.unwrap_or(10_000));
     write_run(&folder.path().join("run"), tasks, &mut fastrand::Rng::with_seed(options.seed.unwrap_or(0)))?;
@@ -63,9 +56,6 @@ pub fn page(options: &Options) -> Result<()> {
         page.metadata()?.len() as f64 / 1e6,
         median(openings)
     );
-    browser.call("Performance.enable", json!({}));
-    browser.open(&page, "");
-    println!("its renderer's CPU time: {:.2} s", renderer_seconds(&mut browser));
     let mut seconds = |action: &mut dyn FnMut(&mut browser::Browser)| {
         let began = Instant::now();
         action(&mut browser);

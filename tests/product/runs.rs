@@ -71,7 +71,7 @@ fn what_is_missing_stops_the_run_before_any_task() {
         .exits(2)
         .says("matches none")
         .says(&format!("did you mean {EASY}"));
-    bench.run("run --backend reference --suite nowhere").exits(2).says("official, official-706, starter or a folder");
+    bench.run("run --backend reference --suite nowhere").exits(2).says("--suite takes official, official-706");
     bench.run("run --backend reference --toolchain nowhere").exits(1).says("--toolchain");
     bench.run("run --backend command").exits(2).says("--agent-command");
     bench.run("run --backend litellm_oneshot --max-continuations 1").exits(2).says("must be 0");

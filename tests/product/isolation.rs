@@ -210,7 +210,7 @@ fn unruly_agents_end_with_a_named_reason_and_harm_no_other() {
         ("ln -sf /etc/passwd $TLAPS_TASK", "not a regular file"),
         ("rm $TLAPS_TASK; mkfifo $TLAPS_TASK", "not a regular file"),
         ("rm $TLAPS_TASK", "is missing"),
-        ("head -c 5M /dev/zero >>$TLAPS_TASK", "larger than the limit"),
+        ("head -c 17M /dev/zero >>$TLAPS_TASK", "larger than the limit"),
         ("printf 'cut in the middle of a character \\342\\210'", "missing_proof"),
     ];
     let cases: String = unruly

@@ -83,10 +83,10 @@ pub struct Options {
     bench: bool,
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<std::process::ExitCode> {
     // The library starts sandboxes by running the current program again.
-    if let Some((result, _)) = tlaps_bench::cli::internal() {
-        return result.map(drop);
+    if let Some(status) = tlaps_bench::cli::internal() {
+        return Ok(status);
     }
     measure::adopt_orphans()?;
     let mut options = Options::parse();
@@ -136,5 +136,5 @@ fn main() -> Result<()> {
             Part::Page => page::page(&options),
         }?;
     }
-    Ok(())
+    Ok(std::process::ExitCode::SUCCESS)
 }

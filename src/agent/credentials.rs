@@ -138,7 +138,6 @@ fn marks_cache(description: &Description, route: &Route) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::ValueEnum;
     use serde_json::json;
 
     use super::*;
@@ -274,9 +273,9 @@ mod tests {
         let home = logged_in(home.path(), Some("chatgpt"));
         assert!(looked_up(Backend::Codex, Some("gpt-5.5"), &home).ends_with("retired"));
         assert!(looked_up(Backend::Copilot, Some("claude-opus-4.8"), "GH_TOKEN=t").ends_with("retired"));
-        for backend in Backend::value_variants().iter().filter(|backend| backend.default_model().is_some()) {
+        for backend in Backend::ALL.into_iter().filter(|backend| backend.default_model().is_some()) {
             for variables in [home.as_str(), "OPENAI_API_KEY=k ANTHROPIC_API_KEY=k GH_TOKEN=t"] {
-                assert!(!looked_up(*backend, None, variables).ends_with("retired"), "{backend}");
+                assert!(!looked_up(backend, None, variables).ends_with("retired"), "{backend}");
             }
         }
     }

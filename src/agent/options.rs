@@ -10,52 +10,30 @@ use crate::gateway::AllowedHost;
 use crate::gateway::prices::Price;
 use crate::refuse;
 
-#[derive(Debug, Clone, Default, clap::Args)]
-#[command(next_help_heading = "Agent")]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// What writes the proofs
-    #[arg(long, default_value = "codex")]
     pub backend: Backend,
-    /// The model [default: the backend's own]
-    #[arg(long)]
+    /// Absent for the backend's own.
     pub model: Option<String>,
-    /// How hard the model thinks, in the backend's own words
-    #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<String>,
-    /// The most tokens in one answer
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub max_output_tokens: Option<u64>,
-    /// For `litellm`: the tokens in the model's context [default: the listed size, or what the server's errors say]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(256..))]
+    /// In tokens, for the built-in agent.
     pub context_window: Option<u64>,
-    /// For `reference`: submit DIR/<task id> instead of the human proof
-    #[arg(long, value_name = "DIR")]
+    /// A folder of files that `reference` submits instead of the human proofs.
     pub solutions: Option<PathBuf>,
-    /// For `command`: the shell command to run, with the prompt on its standard input
-    #[arg(long, value_name = "CMD")]
     pub agent_command: Option<String>,
-    /// Show this folder to the agent, read-only, at the same path
-    #[arg(long, value_name = "DIR")]
+    /// Folders that the agent sees read-only, at the same path.
     pub agent_mount: Vec<PathBuf>,
-    /// Give the agent the skills in DIR/<name>/SKILL.md instead of the built-in one
-    #[arg(long, value_name = "DIR")]
+    /// A folder of skills, in place of the built-in one.
     pub skills: Option<PathBuf>,
-    /// Let the agent reach one more host, through the gateway
-    #[arg(long, value_name = "HOST[:PORT]")]
     pub allow_host: Vec<AllowedHost>,
-    /// Stop the run, so that it can be resumed, once it has cost this much
-    #[arg(long, value_name = "USD")]
+    /// Dollars for the whole run.
     pub max_cost: Option<f64>,
-    /// Dollars for a million tokens, for a model that has no built-in price
-    #[arg(long, value_name = "IN,OUT[,READ[,WRITE]]")]
+    /// Overrides the listed one.
     pub price: Option<Price>,
-    /// Run a model with no known price, and leave its cost blank
-    #[arg(long)]
     pub allow_unpriced_model: bool,
-    /// Answer the agent from this earlier run's recording, with no key or network
-    #[arg(long, value_name = "RUN")]
+    /// The run whose recording answers the agent.
     pub replay: Option<PathBuf>,
-    #[arg(skip)]
     pub experiment: Experiment,
 }
 

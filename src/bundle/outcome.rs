@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Code, TheoremVerdict, Verdict};
+use crate::check::{Checker, Code, RULES_VERSION, TheoremVerdict, Verdict};
 use crate::run::settings::Settings;
 use crate::run::{Graded, Record, headline};
 use crate::suite::Mode;
@@ -60,6 +60,11 @@ impl Outcome {
             .collect();
         tasks.sort_by(|a, b| a.id.cmp(&b.id));
         Self { format: LAYOUT, rules: settings.rules, mode: settings.mode, toolchain: settings.toolchain.digest, tasks }
+    }
+
+    /// Whether `checker` has the same toolchain and rules, and so can come to the same id.
+    pub fn has_the_judge(&self, checker: &Checker) -> bool {
+        self.toolchain == checker.toolchain.identity.digest && self.rules == RULES_VERSION
     }
 
     pub fn id(&self) -> Digest {

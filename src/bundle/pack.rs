@@ -23,16 +23,13 @@ const SPOOL_BYTES: usize = 16 << 20;
 /// A longer file goes in as several members, cut between lines, so that each is one that `verify` takes.
 const PART_BYTES: u64 = 512 << 20;
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default)]
 pub struct PackOptions {
-    /// Sign with this SSH private key
-    #[arg(long, value_name = "KEY")]
+    /// An SSH private key.
     pub sign: Option<PathBuf>,
-    /// Leave out proofs and transcripts, and keep their hashes
-    #[arg(long)]
+    /// Withholds proofs and transcripts. Their hashes stay.
     pub no_proofs: bool,
-    /// Leave out the tasks too, and all that quotes them. Their ids and hashes stay
-    #[arg(long)]
+    /// Withholds the tasks too, and all that quotes them.
     pub no_tasks: bool,
 }
 

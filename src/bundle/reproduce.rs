@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::{MODULES, Outcome, Verified, module_file, verify};
+use super::{MODULES, Outcome, PackOptions, Verified, module_file, pack, verify};
 use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
 use crate::run::settings::Settings;
@@ -35,6 +35,7 @@ pub struct Reproduction {
     pub outcome: Option<Digest>,
     pub graded: usize,
     pub differences: Vec<Difference>,
+    pub agrees: bool,
 }
 
 /// A verified bundle, with its modules and submissions on disk.
@@ -44,7 +45,17 @@ pub struct Unpacked {
 }
 
 impl Unpacked {
+    /// A run's folder is packed first, so that it is held to all that a bundle is.
     pub fn open(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            return Self::of_file(path);
+        }
+        let packed = tempfile::NamedTempFile::new()?;
+        pack(&RunFolder::new(path), packed.path(), &PackOptions::default())?;
+        Self::of_file(packed.path())
+    }
+
+    fn of_file(path: &Path) -> Result<Self> {
         let sources = tempfile::tempdir()?;
         let bundle = verify(path, |name, content| {
             if [MODULES, SUBMISSIONS].map(Path::new).contains(&parent(Path::new(name))) {
@@ -119,11 +130,15 @@ impl Unpacked {
         };
         let graded =
             records.iter().flat_map(|record| &record.attempts).filter(|graded| graded.submission.is_some()).count();
-        Ok(Reproduction {
-            outcome: Some(Outcome::of(&here, &records).id()),
-            graded,
-            differences: differences.into_iter().flatten().collect(),
-        })
+        let outcome = Outcome::of(&here, &records).id();
+        let mut differences: Vec<_> = differences.into_iter().flatten().collect();
+        let is_same_judge = self.bundle.outcome.has_the_judge(checker);
+        // Another judge may give other reasons for the same verdict.
+        if !is_same_judge {
+            differences.retain(|one| one.claimed != one.found.verdict || !one.found.theorems.is_empty());
+        }
+        let agrees = differences.is_empty() && (!is_same_judge || outcome == self.bundle.ids.outcome);
+        Ok(Reproduction { outcome: Some(outcome), graded, differences, agrees })
     }
 }
 
@@ -152,7 +167,7 @@ pub fn regrade_folder(
             found,
         }))
     };
-    let differences =
+    let differences: Vec<_> =
         parallel::map(&scored, jobs, regrade).into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
-    Ok(Reproduction { outcome: None, graded: scored.len(), differences })
+    Ok(Reproduction { outcome: None, graded: scored.len(), agrees: differences.is_empty(), differences })
 }

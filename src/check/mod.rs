@@ -6,6 +6,7 @@ mod canary;
 mod confirm;
 mod cores;
 mod failure;
+pub mod inquiry;
 mod isabelle;
 mod judge;
 mod library;

@@ -1,32 +1,18 @@
 //! `bundle`, `verify` and `reproduce`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::FAILED;
 use super::common::{ToolArgs, jobs_parser, print};
+use super::exit::FAILED;
 use crate::bundle::reproduce::{Reproduction, Unpacked, regrade_folder};
 use crate::bundle::{self, PackOptions};
 use crate::check::{RULES_VERSION, Verdict};
-use crate::refuse;
 use crate::report::table::{Document, printable};
 use crate::report::{Run, Scoring, progress, read_records};
-use crate::run::folder::{BUNDLE, RESULTS, RunFolder, SETTINGS};
+use crate::run::folder::{BUNDLE, RESULTS, RunFolder, keep_inputs};
 use crate::support::{json_name, parallel};
-
-/// Refuses an output that would replace one of `inputs`, or a file that a run cannot do without.
-pub fn keep_inputs(inputs: &[PathBuf], output: &Path) -> Result<()> {
-    let precious = inputs
-        .iter()
-        .flat_map(|input| [input.clone(), input.join(RESULTS), input.join(SETTINGS), RunFolder::new(input).journal()]);
-    if let Ok(target) = output.canonicalize()
-        && precious.filter_map(|path| path.canonicalize().ok()).any(|path| path == target)
-    {
-        refuse!("{} is one of the inputs; choose another output", output.display());
-    }
-    Ok(())
-}
 
 #[derive(clap::Args)]
 pub struct BundleArgs {
@@ -36,13 +22,33 @@ pub struct BundleArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    options: PackOptions,
+    options: PackArgs,
+}
+
+#[derive(clap::Args)]
+struct PackArgs {
+    /// Sign with this SSH private key
+    #[arg(long, value_name = "KEY")]
+    sign: Option<PathBuf>,
+    /// Leave out proofs and transcripts, and keep their hashes
+    #[arg(long)]
+    no_proofs: bool,
+    /// Leave out the tasks too, and all that quotes them. Their ids and hashes stay
+    #[arg(long)]
+    no_tasks: bool,
+}
+
+impl From<PackArgs> for PackOptions {
+    fn from(arguments: PackArgs) -> Self {
+        let PackArgs { sign, no_proofs, no_tasks } = arguments;
+        Self { sign, no_proofs, no_tasks }
+    }
 }
 
 pub fn bundle(BundleArgs { run, output, options }: BundleArgs) -> Result<u8> {
     let output = output.unwrap_or(run.join(BUNDLE));
     keep_inputs(std::slice::from_ref(&run), &output)?;
-    let ids = bundle::pack(&RunFolder::new(run), &output, &options)?;
+    let ids = bundle::pack(&RunFolder::new(run), &output, &options.into())?;
     let mut out = Document::new(false);
     out.fact("Outcome", ids.outcome.to_string());
     out.fact("Evidence", ids.evidence.to_string());
@@ -112,43 +118,30 @@ pub fn reproduce(ReproduceArgs { file, jobs, tools }: ReproduceArgs) -> Result<u
         let bar = progress::bar(records.len());
         let found = regrade_folder(&folder, &records, &tools.checker()?, jobs, &|| bar.inc(1))?;
         bar.finish_and_clear();
-        return conclude(&found, found.differences.is_empty());
+        return conclude(&found);
     }
-    let repacked = tempfile::NamedTempFile::new()?;
-    let path = if file.is_dir() {
-        bundle::pack(&folder, repacked.path(), &PackOptions::default()).map(|_| repacked.path())?
-    } else {
-        &file
-    };
-    let unpacked = Unpacked::open(path)?;
+    let unpacked = Unpacked::open(&file)?;
     let claimed = &unpacked.bundle.outcome;
     let checker = tools.checker()?;
     let bar = progress::bar(unpacked.bundle.records.len());
-    let mut found = unpacked.reproduce(&checker, jobs, &|| bar.inc(1))?;
+    let found = unpacked.reproduce(&checker, jobs, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let mut out = Document::new(false);
     out.fact("Outcome", found.outcome.map(|outcome| outcome.to_string()).unwrap_or_default());
     out.fact("The bundle says", unpacked.bundle.ids.outcome.to_string());
-    let is_same_judge = claimed.toolchain == checker.toolchain.identity.digest && claimed.rules == RULES_VERSION;
-    if !is_same_judge {
+    if !claimed.has_the_judge(&checker) {
         out.fact("Its toolchain", format!("{}, rules {}", claimed.toolchain, claimed.rules));
         out.fact("This toolchain", format!("{}, rules {}", checker.toolchain.identity.digest, RULES_VERSION));
         out.fact(
             "Note",
             "the toolchain or the rules differ, so the ids cannot be equal; verdicts are compared one by one",
         );
-        found.differences.retain(|difference| {
-            difference.claimed != difference.found.verdict || !difference.found.theorems.is_empty()
-        });
     }
     print(out.finish())?;
-    conclude(
-        &found,
-        found.differences.is_empty() && (!is_same_judge || found.outcome == Some(unpacked.bundle.ids.outcome)),
-    )
+    conclude(&found)
 }
 
-fn conclude(found: &Reproduction, agrees: bool) -> Result<u8> {
+fn conclude(found: &Reproduction) -> Result<u8> {
     for difference in &found.differences {
         let claimed: Vec<String> = difference.claimed_reasons.iter().map(ToString::to_string).collect();
         let why = difference
@@ -166,7 +159,7 @@ fn conclude(found: &Reproduction, agrees: bool) -> Result<u8> {
             why.unwrap_or_default()
         )))?;
     }
-    if agrees {
+    if found.agrees {
         return print(format!("Reproduced: all {} submissions got the same verdicts.", found.graded));
     }
     print(format!("NOT reproduced: {} of {} submissions differ.", found.differences.len(), found.graded))

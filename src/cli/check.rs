@@ -1,20 +1,18 @@
 //! `check` and `mcp`.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::common::{CheckLimitArgs, SuiteArg, ToolArgs, jobs_parser, print};
 use crate::agent::mcp;
-use crate::check::{self, Answer, Cancellation, Checker, Code, MAX_SUBMISSION_BYTES, Reason, Report, StepCache};
-use crate::suite::find::{Finder, changed_context};
-use crate::suite::{Mode, OwnModule, Task};
-use crate::support::digest::Digest;
-use crate::support::files::{decode_text, read_prefix, write_file};
-use crate::tla::template::BEGIN_PROOF;
+use crate::check::inquiry::{Desk, Inquiry};
+use crate::check::{self, Answer, Code, Listener, Reason, Report};
+use crate::suite::Mode;
+use crate::support::files::write_file;
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct CheckArgs {
     /// A task file, filled in, or any module with proofs
     file: PathBuf,
@@ -63,8 +61,6 @@ pub struct CheckArgs {
     /// Nothing is ever committed
     #[arg(long, hide = true)]
     no_git_track: bool,
-    #[arg(skip)]
-    cancellation: Option<Arc<Cancellation>>,
 }
 
 /// What `check` and `mcp` share.
@@ -81,37 +77,22 @@ pub struct Setting {
     tlapm: TlapmArgs,
     #[command(flatten)]
     tools: ToolArgs,
-    /// Made at the first need, and kept warm.
-    #[arg(skip)]
-    checker: OnceLock<Checker>,
 }
 
 impl Setting {
-    fn checker(&self) -> Result<&Checker> {
-        if let Some(checker) = self.checker.get() {
-            return Ok(checker);
-        }
-        let checker = self.tlapm.over(&self.tools).checker()?;
-        Ok(self.checker.get_or_init(|| checker))
+    fn desk(self) -> Desk {
+        let Self { suite, timeout, limits, tlapm, tools } = self;
+        Desk::new(suite.suite, limits.with_timeout(timeout), move || tlapm.over(&tools).checker())
     }
 }
 
 pub fn mcp(setting: Setting) -> Result<u8> {
+    let desk = setting.desk();
     let check = move |request: mcp::Request, cancellation| {
         let mcp::Request { file, keep_verifying, sany_only, include, task, mode } = request;
         let cancellation = Some(cancellation);
-        let asked = CheckArgs {
-            file,
-            keep_verifying,
-            sany_only,
-            include,
-            task,
-            mode,
-            json: true,
-            cancellation,
-            ..CheckArgs::default()
-        };
-        asked.judge(&setting)
+        Inquiry { file, keep_verifying, sany_only, include, task, mode, cancellation, ..Inquiry::default() }
+            .answer(&desk)
     };
     mcp::serve(check).map(|()| 0)
 }
@@ -137,8 +118,8 @@ impl TlapmArgs {
     }
 }
 
-pub fn check(arguments: CheckArgs, setting: &Setting) -> Result<u8> {
-    let report = match arguments.judge(setting) {
+pub fn check(arguments: CheckArgs, setting: Setting) -> Result<u8> {
+    let report = match arguments.inquiry().answer(&setting.desk()) {
         Err(error) if arguments.json => Answer::Judged(Report::because(Code::ToolFailed, format!("{error:#}"))),
         judged => judged?,
     };
@@ -153,84 +134,23 @@ pub fn check(arguments: CheckArgs, setting: &Setting) -> Result<u8> {
 }
 
 impl CheckArgs {
-    fn judge(&self, setting: &Setting) -> Result<Answer> {
-        let submission = read_prefix(&self.file, MAX_SUBMISSION_BYTES)?;
-        let Some(task) = self.pristine_task(&submission, &setting.suite)? else {
-            return self.judge_without_a_task(setting);
-        };
-        let changed = changed_context(&self.file, &task).map(|file| {
-            let message = format!("{} is not as the task gives it; restore it", file.name());
-            check::finish(&task, Report::because(Code::ContextChanged, message))
-        });
-        if let Some(report) = check::screen(&task, &submission).or(changed) {
-            return Ok(Answer::Judged(report));
-        }
-        let checker = setting.checker()?;
-        let (cache, options) = (self.cache(task.input_hash(), checker), self.options(setting));
-        Ok(match self.sany_only {
-            true => checker.parse(&task, &submission, &options, &cache),
-            false => Answer::Judged(checker.check(&task, &submission, &options, &cache)),
-        })
-    }
-
-    fn judge_without_a_task(&self, setting: &Setting) -> Result<Answer> {
-        let module = OwnModule::read(&self.file, &self.include)?;
-        let checker = setting.checker()?;
-        if self.sany_only {
-            return checker.parse_module(module.file, &module.context);
-        }
-        tracing::info!("{} is no task, so every proof in it is checked, under its own assumptions", module.file.name());
-        let options = check::Options { keep_going: true, listener: self.listener(), ..self.options(setting) };
-        let cache = self.cache(module.context_hash(), checker);
-        Ok(Answer::Judged(checker.check_module(&module.file, &module.context, &options, &cache)))
-    }
-
-    fn options(&self, setting: &Setting) -> check::Options {
-        check::Options {
+    fn inquiry(&self) -> Inquiry {
+        let log: Listener = Arc::new(|reason: &Reason| tracing::info!("{}", reason.headline()));
+        Inquiry {
+            file: self.file.clone(),
+            mode: self.mode,
+            task: self.task.clone(),
+            no_task: self.no_task,
+            include: self.include.clone(),
+            benchmark_dir: self.benchmark_dir.clone(),
+            canonical_replay_required: self.canonical_replay_required,
+            sany_only: self.sany_only,
             full: self.full,
-            keep_going: self.keep_verifying,
+            no_cache: self.no_cache,
+            keep_verifying: self.keep_verifying,
             shards: self.shards,
-            cancellation: self.cancellation.clone(),
-            listener: self.listener().filter(|_| self.keep_verifying),
-            ..check::Options::within(setting.limits.with_timeout(setting.timeout))
+            cancellation: None,
+            listener: (!self.json).then_some(log),
         }
-    }
-
-    fn listener(&self) -> Option<check::Listener> {
-        (!self.json).then(|| Arc::new(|reason: &Reason| tracing::info!("{}", reason.headline())) as check::Listener)
-    }
-
-    /// A cache that cannot be opened costs only time.
-    fn cache(&self, input: Digest, checker: &Checker) -> StepCache {
-        if self.no_cache || self.full {
-            return StepCache::default();
-        }
-        StepCache::open(input, &checker.toolchain)
-            .inspect_err(|error| tracing::warn!("no step cache: {error:#}"))
-            .unwrap_or_default()
-    }
-
-    /// `None` for a module that is no task.
-    fn pristine_task(&self, submission: &[u8], suite: &SuiteArg) -> Result<Option<Task>> {
-        let finder = Finder { file: &self.file, submission, mode: self.mode.unwrap_or_default() };
-        if self.no_task || !self.include.is_empty() {
-            return Ok(None);
-        }
-        if let Some(id) = &self.task {
-            return suite.open(finder.mode)?.task(id).map(Some);
-        }
-        if let Some(folder) = &self.benchmark_dir {
-            return finder.in_folder(folder).map(Some);
-        }
-        let in_suite = suite.folder_if_here()?.map(|root| finder.in_suite(&root)).transpose()?.flatten();
-        let found = in_suite.or_else(|| finder.in_git().filter(|_| !self.canonical_replay_required));
-        let is_meant_for_a_task = self.mode.is_some() || decode_text(submission).contains(BEGIN_PROOF);
-        if found.is_none() && (self.canonical_replay_required || (is_meant_for_a_task && !self.sany_only)) {
-            bail!(
-                "cannot find the untouched task for {}, and without it nothing shows that the theorem is unchanged. Give --suite the suite that has it, or --benchmark-dir its folder; or --no-task to check it as it stands",
-                self.file.display()
-            );
-        }
-        Ok(found)
     }
 }

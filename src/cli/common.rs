@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use crate::check::{Checker, Limits};
 use crate::sandbox::{Isolation, host};
 use crate::suite::{Mode, Selection, Suite, problem_sets, source};
-use crate::toolchain::{self, Choice, Toolchain};
+use crate::toolchain::{self, Choice};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct SuiteArg {
@@ -42,26 +42,79 @@ pub struct TaskArgs {
     )]
     pub mode: Mode,
     #[command(flatten)]
-    pub selection: Selection,
+    selection: SelectionArgs,
+}
+
+impl TaskArgs {
+    pub fn selection(&self) -> Selection {
+        self.selection.clone().into()
+    }
+}
+
+#[derive(Debug, Clone, clap::Args)]
+struct SelectionArgs {
+    /// Only tasks whose id contains one of these comma-separated texts
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Only these tasks, in this order: `core`, a problem set (`current`, `retired` or `next`), or a file with one id a line
+    #[arg(long, value_name = "FILE")]
+    task_list: Option<String>,
+    /// Only N of those tasks, drawn at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    sample: Option<u64>,
+    /// Which sample to draw [default: 0]
+    #[arg(long, value_name = "S", requires = "sample")]
+    seed: Option<u64>,
+}
+
+impl From<SelectionArgs> for Selection {
+    fn from(arguments: SelectionArgs) -> Self {
+        let SelectionArgs { filter, task_list, sample, seed } = arguments;
+        Self { filter, task_list, sample, seed }
+    }
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct ChoiceArgs {
+    /// A rootfs, an exported archive, a tlapm installation, or `none` to try agents with no provers [default: found automatically]
+    #[arg(long, value_name = "PATH", env = "TLAPS_BENCH_TOOLCHAIN")]
+    pub toolchain: Option<PathBuf>,
+    /// Work out the toolchain's digest and run its canaries again
+    #[arg(long)]
+    pub force_build: bool,
+    #[arg(skip)]
+    pub stdlib: Option<PathBuf>,
+}
+
+impl From<ChoiceArgs> for Choice {
+    fn from(arguments: ChoiceArgs) -> Self {
+        let ChoiceArgs { toolchain, force_build, stdlib } = arguments;
+        Self { toolchain, force_build, stdlib }
+    }
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Toolchain")]
 pub struct ToolArgs {
     #[command(flatten)]
-    pub choice: Choice,
+    pub choice: ChoiceArgs,
     /// Run with no isolation at all. Results and bundles say so
     #[arg(long)]
     pub no_container: bool,
 }
 
 impl ToolArgs {
+    pub fn choice(&self) -> Choice {
+        self.choice.clone().into()
+    }
+
     pub fn isolation(&self) -> Result<Isolation> {
         if self.no_container {
             return Ok(Isolation::None);
         }
         host::best_isolation().map_err(|error| {
-            let is_rootfs = toolchain::find(&self.choice).ok().flatten().is_some_and(|found| found.rootfs().is_some());
+            let is_rootfs =
+                toolchain::find(&self.choice()).ok().flatten().is_some_and(|found| found.rootfs().is_some());
             if is_rootfs {
                 error
             } else {
@@ -70,13 +123,9 @@ impl ToolArgs {
         })
     }
 
-    pub fn toolchain(&self) -> Result<Toolchain> {
-        toolchain::ensure(&self.choice)
-    }
-
     pub fn checker(&self) -> Result<Checker> {
         let isolation = self.isolation()?;
-        Checker::new(self.toolchain()?, isolation)
+        Checker::new(toolchain::ensure(&self.choice())?, isolation)
     }
 }
 

@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use clap::ValueEnum;
 
-use super::FAILED;
 use super::common::{ToolArgs, print};
+use super::exit::FAILED;
 use crate::agent::{self, Backend, Credentials};
 use crate::check::{Checker, TRUTHS, Verdict};
 use crate::sandbox::{Isolation, host};
@@ -38,7 +37,7 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         }
         Isolation::None => "none, as asked".into(),
     })?;
-    let found = toolchain::find(&tools.choice).and_then(|found| {
+    let found = toolchain::find(&tools.choice()).and_then(|found| {
         let found =
             found.context("there is none; `tlaps-bench toolchain fetch` downloads one, as the first run would")?;
         found.parts()?;
@@ -65,8 +64,8 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()
             || !is_installed;
     }
-    for backend in Backend::value_variants().iter().filter(|backend| backend.default_model().is_some()) {
-        let options = agent::Options { backend: *backend, allow_unpriced_model: true, ..Default::default() };
+    for backend in Backend::ALL.into_iter().filter(|backend| backend.default_model().is_some()) {
+        let options = agent::Options { backend, allow_unpriced_model: true, ..Default::default() };
         finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
             "has its program and credentials".into()
         })?;

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::common::positive_number;
-use crate::agent::{Experiment, PromptTemplate};
 use crate::gateway::Sampling;
-use crate::run::settings::Settings;
 use crate::run::spend::Spend;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -25,7 +22,7 @@ pub struct ExperimentArgs {
     task_turns: Option<u64>,
     /// A prompt of your own, with {{default}}, {{task_file}}, {{files}} and the like filled in
     #[arg(long, value_name = "FILE")]
-    prompt: Option<PathBuf>,
+    pub prompt: Option<PathBuf>,
     /// Respell every name that the tasks declare, and drop their comments. The same seed gives the same text
     #[arg(long, value_name = "SEED")]
     pub variant: Option<u64>,
@@ -50,18 +47,7 @@ impl ExperimentArgs {
         Spend { cost_usd: self.task_cost, tokens: self.task_tokens, turns: self.task_turns, time_secs: None }
     }
 
-    /// A run that is resumed has its prompt on record, whatever has become of the file.
-    pub fn for_the_agent(&self, resumed: Option<&Settings>) -> Result<Experiment> {
-        let given = self.prompt.as_deref().map(PromptTemplate::read).transpose()?;
-        Ok(Experiment {
-            sampling: Sampling {
-                temperature: self.temperature,
-                top_p: self.top_p,
-                request_extra: self.request_extra.clone(),
-            },
-            prompt: given.or_else(|| resumed?.prompt.clone()),
-            has_budget: !self.budget().is_empty(),
-            has_budget_in_dollars: self.task_cost.is_some(),
-        })
+    pub fn sampling(&self) -> Sampling {
+        Sampling { temperature: self.temperature, top_p: self.top_p, request_extra: self.request_extra.clone() }
     }
 }

@@ -107,7 +107,7 @@ pub fn generate(arguments: GenerateArgs) -> Result<u8> {
             format!("{}\n{} files of {} differ", differences.join("\n"), differences.len(), folder.display())
                 .trim_start(),
         )?;
-        return Ok(if differences.is_empty() { 0 } else { super::FAILED });
+        return Ok(if differences.is_empty() { 0 } else { super::exit::FAILED });
     }
 
     print(dropped_table(&tasks))?;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::bundle::keep_inputs;
 use super::common::{CheckLimitArgs, SuiteArg, ToolArgs, jobs_parser, print};
 use crate::agent::Grader;
 use crate::check::Limits;
 use crate::report::{export, find};
+use crate::run::folder::keep_inputs;
 use crate::suite::Mode;
 use crate::support::files::write_atomic_with;
 use crate::support::parallel;

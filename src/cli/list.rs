@@ -7,25 +7,8 @@ use serde_json::{Value, json};
 
 use super::common::{TaskArgs, print};
 use crate::agent::one_shot_prompt;
-use crate::run::settings::PlannedTask;
 use crate::run::shard::Shard;
 use crate::suite::Suite;
-
-/// Reads no task's files.
-pub fn selected(tasks: &TaskArgs, shard: Option<Shard>) -> Result<Vec<PlannedTask>> {
-    let suite = tasks.suite.open(tasks.mode)?;
-    let unread = crate::support::digest::Digest::of("");
-    let entries = tasks.selection.apply(&suite)?.into_iter();
-    let planned: Vec<_> = entries
-        .map(|entry| PlannedTask {
-            id: entry.id.clone(),
-            spec_id: String::new(),
-            input: unread,
-            reference_proof_steps: entry.reference_proof_steps,
-        })
-        .collect();
-    Ok(shard.unwrap_or(Shard { index: 1, count: 1 }).pick(&planned).into_iter().cloned().collect())
-}
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -40,9 +23,10 @@ pub struct ListArgs {
 }
 
 pub fn list(ListArgs { shard, json, tasks }: ListArgs) -> Result<u8> {
-    let ids: Vec<String> = selected(&tasks, shard)?.into_iter().map(|task| task.id).collect();
+    let suite = tasks.suite.open(tasks.mode)?;
+    let listed = shard.unwrap_or(Shard::WHOLE).preview(&tasks.selection().apply(&suite)?);
+    let ids: Vec<String> = listed.into_iter().map(|task| task.id).collect();
     if json {
-        let suite = tasks.suite.open(tasks.mode)?;
         return ids.iter().try_fold(0, |_, id| print(description(&suite, id)?.to_string()));
     }
     let count = if std::io::stdout().is_terminal() { format!("\n\n{} tasks", ids.len()) } else { String::new() };

@@ -1,32 +1,37 @@
 //! Arguments, exit codes and wiring.
 
+mod agent;
 mod bundle;
 mod check;
+mod check_client;
 mod common;
 mod doctor;
+mod exit;
 mod experiment;
 mod generate;
 mod grade;
 mod list;
+mod plan;
+mod results;
 mod resume;
 mod run;
 mod score;
 mod shell;
-mod signals;
 mod status;
 mod submit;
 mod toolchain;
 mod validate;
+mod values;
 mod verdicts;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::support::UsageError;
-use crate::{agent, sandbox};
+use crate::agent::{CHECK_COMMAND, native};
+use crate::sandbox;
+use crate::support::env_var;
 
 /// Measures how well AI writes TLA+ proofs, in a rootless sandbox, with results that anyone can reproduce
 #[derive(Parser)]
@@ -87,46 +92,40 @@ enum Command {
     Man { folder: std::path::PathBuf },
 }
 
-const FAILED: u8 = 1;
-const BAD_USAGE: u8 = 2;
-const CANNOT_CHECK: u8 = 3;
-const AT_MAX_COST: u8 = 4;
-
 pub fn main() -> ExitCode {
-    let (result, on_error) = internal().unwrap_or_else(|| {
-        let level = crate::support::env_var("TLAPS_BENCH_LOG")
-            .and_then(|level| level.parse().ok())
-            .unwrap_or(tracing::Level::INFO);
-        tracing_subscriber::fmt()
-            .with_max_level(level)
-            .without_time()
-            .with_target(false)
-            .with_ansi(false)
-            .with_writer(std::io::stderr)
-            .init();
-        let command = Cli::parse().command;
-        let on_error = if matches!(command, Some(Command::Check { .. })) { CANNOT_CHECK } else { FAILED };
-        (dispatch(command), on_error)
-    });
-    ExitCode::from(result.unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "error: {error:#}");
-        if on_error == FAILED && error.is::<UsageError>() { BAD_USAGE } else { on_error }
-    }))
+    internal().unwrap_or_else(|| {
+        log_to_standard_error();
+        match Cli::parse().command {
+            command @ Some(Command::Check { .. }) => exit::of_a_check(dispatch(command)),
+            command => exit::of(dispatch(command)),
+        }
+    })
 }
 
 /// The commands by which this program starts itself in and around sandboxes. They skip the parser, to start fast.
-pub fn internal() -> Option<(Result<u8>, u8)> {
+pub fn internal() -> Option<ExitCode> {
     let command = std::env::args_os().nth(1)?;
     let rest = || std::env::args().skip(2).collect::<Vec<_>>();
     let done = match command.to_str()? {
         sandbox::HELPER_COMMAND => sandbox::helper_main(),
         sandbox::host::PROBE_COMMAND => Ok(()),
         crate::check::PROVER_COMMAND => crate::check::prover_main(rest().first()?, &rest()[1..]),
-        agent::native::AGENT_COMMAND => agent::native::agent_main(),
-        agent::CHECK_COMMAND => return Some((agent::check_client_main(&rest()), CANNOT_CHECK)),
+        native::AGENT_COMMAND => native::agent_main(),
+        CHECK_COMMAND => return Some(exit::of_a_check(check_client::check_proof_bin(&rest()))),
         _ => return None,
     };
-    Some((done.map(|()| 0), FAILED))
+    Some(exit::of(done.map(|()| 0)))
+}
+
+fn log_to_standard_error() {
+    let level = env_var("TLAPS_BENCH_LOG").and_then(|level| level.parse().ok());
+    tracing_subscriber::fmt()
+        .with_max_level(level.unwrap_or(tracing::Level::INFO))
+        .without_time()
+        .with_target(false)
+        .with_ansi(false)
+        .with_writer(std::io::stderr)
+        .init();
 }
 
 fn dispatch(command: Option<Command>) -> Result<u8> {
@@ -134,7 +133,7 @@ fn dispatch(command: Option<Command>) -> Result<u8> {
     match command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Status(arguments) => status::status(arguments),
-        Command::Check { arguments, setting } => check::check(arguments, &setting),
+        Command::Check { arguments, setting } => check::check(arguments, *setting),
         Command::Mcp(setting) => check::mcp(*setting),
         Command::Grade(arguments) => grade::grade(arguments),
         Command::Export(arguments) => grade::export(arguments),

@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
-use crate::run::settings::Settings;
 use crate::run::{Flags, Stored};
 use crate::suite::source;
 
@@ -52,8 +51,7 @@ impl CommandLine {
 
     /// With each flag of `run` that was not given now.
     pub fn completed_from(self, run: &Stored) -> Result<Self> {
-        let mut earlier = implied_by(&run.settings);
-        earlier.extend(run.flags.clone());
+        let earlier = run.flags_to_resume();
         let mut words = Vec::new();
         for argument in self.command.get_arguments().filter(|one| self.source(one) != Some(ValueSource::CommandLine)) {
             match argument.get_long().and_then(|name| earlier.get_key_value(name)) {
@@ -88,30 +86,4 @@ impl CommandLine {
         let absolute = std::path::absolute(value).ok().filter(|_| is_path);
         absolute.map_or(value.to_owned(), |path| path.to_string_lossy().into_owned())
     }
-}
-
-/// Format 1 keeps no flags, and a later release may have other defaults.
-fn implied_by(settings: &Settings) -> Flags {
-    let valued = [
-        ("mode", Some(settings.mode.to_string())),
-        ("backend", Some(settings.backend.to_string())),
-        ("model", settings.model.clone()),
-        ("reasoning-effort", settings.reasoning_effort.clone()),
-        ("max-output-tokens", settings.max_output_tokens.map(|tokens| tokens.to_string())),
-        ("timeout", Some(settings.timeout_secs.to_string())),
-        ("check-timeout", Some(settings.check_timeout_secs.to_string())),
-        ("check-cpus", settings.check_cpus.map(|cpus| cpus.to_string())),
-        ("check-memory", settings.check_memory_bytes.map(|bytes| bytes.to_string())),
-        ("attempts", Some(settings.attempts.to_string())),
-        ("max-continuations", Some(settings.max_continuations.to_string())),
-        ("shard", settings.shard.map(|shard| format!("{}/{}", shard.index, shard.count))),
-    ];
-    let mut flags: Flags = valued.into_iter().filter_map(|(name, value)| Some((name.into(), vec![value?]))).collect();
-    if !settings.allowed_hosts.is_empty() {
-        flags.insert("allow-host".into(), settings.allowed_hosts.clone());
-    }
-    if settings.model.is_some() && settings.price.is_none() {
-        flags.insert("allow-unpriced-model".into(), Vec::new());
-    }
-    flags
 }

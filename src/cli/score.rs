@@ -13,6 +13,7 @@ use crate::report::page::Page;
 use crate::report::table::Style;
 use crate::report::tables::{self, Request, Topic};
 use crate::report::{Budgets, Cohort, Run, Scoring, csv, json, website};
+use crate::run::folder::keep_inputs;
 use crate::run::spend::Measure;
 use crate::support::files::{write_atomic, write_atomic_with};
 
@@ -155,7 +156,7 @@ pub struct ReportArgs {
 
 pub fn report(ReportArgs { inputs, output, figures, room }: ReportArgs) -> Result<u8> {
     let Found { runs, .. } = inputs.load()?;
-    super::bundle::keep_inputs(&Vec::from_iter(runs.iter().filter_map(|run| run.path.clone())), &output)?;
+    keep_inputs(&Vec::from_iter(runs.iter().filter_map(|run| run.path.clone())), &output)?;
     let cohorts = Cohort::ranked(&runs, Scoring::Equal);
     let page = Page::of(&cohorts);
     write_atomic_with(&output, |out| page.write(room.as_u64(), out))?;

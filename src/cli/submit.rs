@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::common::print;
-use super::run::{RunArgs, conclude, write_summary};
+use super::results::{conclude, write_summary};
+use super::run::RunArgs;
 use crate::refuse;
-use crate::run::folder::{RESULTS, RunFolder};
+use crate::run::Prepared;
+use crate::run::folder::RunFolder;
 use crate::run::shard::MAX_SHARDS;
-use crate::run::slurm::{self, Submission};
+use crate::run::slurm::{self, Jobs, Submission};
 
 #[derive(clap::Args)]
 pub struct MergeArgs {
@@ -47,32 +49,28 @@ pub struct SubmitArgs {
 }
 
 pub fn submit(arguments: SubmitArgs) -> Result<u8> {
-    let folder = std::path::absolute(arguments.run.folder())?;
+    let request = arguments.run.request();
+    let folder = std::path::absolute(request.folder())?;
     if arguments.cancel {
         return slurm::cancel(&folder).and_then(|()| print("cancelled; what was finished is saved"));
     }
     if arguments.status {
-        return print(status(&folder)?);
+        return print(slurm::status(&folder)?);
     }
-    if arguments.run.shard.is_some() {
+    if request.shard.is_some() {
         refuse!("submit makes the shards itself; give --shards N instead of --shard");
     }
-    if folder.join(RESULTS).exists() && !folder.join("shards").exists() {
-        refuse!(
-            "{} holds a run that was not submitted, so the merge would refuse it; choose another --output-dir",
-            folder.display()
-        );
-    }
+    slurm::refuse_foreign(&folder)?;
     let run_arguments = shared_arguments(std::env::args().skip(2), arguments.shards)?;
     let mut submission = Submission {
         folder,
         shards: arguments.shards,
-        cpus: arguments.run.jobs,
+        cpus: request.jobs,
         run_arguments,
         sbatch_options: arguments.sbatch,
     };
     if arguments.run.dry_run {
-        if let Err(problem) = arguments.run.try_credentials() {
+        if let Err(problem) = request.try_credentials() {
             tracing::warn!("a real submission would stop here: {problem:#}");
         }
         return print(format!(
@@ -82,9 +80,9 @@ pub fn submit(arguments: SubmitArgs) -> Result<u8> {
         ));
     }
     // Whatever is missing shows now, not after hours in the queue. Downloads also happen here, where there is a network.
-    let tasks = arguments.run.prepare(&submission.folder)?.settings.tasks.len();
-    submission.folder = arguments.run.reserve(submission.folder);
-    let [array, merge] = submission.submit()?;
+    let tasks = Prepared::new(&request, &submission.folder, || arguments.run.tools.checker())?.settings.tasks.len();
+    submission.folder = request.reserve(submission.folder);
+    let Jobs { array, merge } = submission.submit()?;
     print(format!(
         "submitted {tasks} tasks as array job {array}, and their merge as job {merge}\nfollow them with: tlaps-bench submit --status --output-dir {}",
         submission.folder.display()
@@ -111,24 +109,4 @@ fn shared_arguments(mut words: impl Iterator<Item = String>, shards: u32) -> Res
         }
     }
     Ok(kept)
-}
-
-fn status(folder: &std::path::Path) -> Result<String> {
-    let mut text =
-        Some(slurm::queue(folder)?).filter(|jobs| !jobs.is_empty()).unwrap_or("no job is waiting or running\n".into());
-    for index in (1..=MAX_SHARDS).filter(|index| folder.join(format!("shards/{index}")).exists()) {
-        if let Some((settings, records)) = crate::run::read(&RunFolder::new(folder.join(format!("shards/{index}"))))? {
-            text += &format!(
-                "shard {index}: {} of {} tasks\n",
-                records.iter().filter(|record| !record.is_unfinished()).count(),
-                settings.own_tasks().len()
-            );
-        }
-    }
-    Ok(text
-        + if folder.join(crate::run::folder::BUNDLE).exists() {
-            "merged"
-        } else {
-            "not merged yet; the logs are in slurm/"
-        })
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::common::print;
+use super::common::{ChoiceArgs, print};
 use crate::report::table::Document;
 use crate::toolchain::{self, Choice, Toolchain, archive, fetch, pins};
 
@@ -26,10 +26,10 @@ enum Action {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
         #[command(flatten)]
-        choice: Choice,
+        choice: ChoiceArgs,
     },
     /// Show the toolchain's digest, provers and parts
-    Show(Choice),
+    Show(ChoiceArgs),
     /// Move a pin to the release at URL
     Pin {
         /// tlapm, sany, community or apalache
@@ -58,11 +58,11 @@ pub fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
             None => show(&present(&Choice { toolchain: Some(archive::import(&file)?), ..Choice::default() })?),
         },
         Action::Export { output, choice } => {
-            let toolchain = present(&choice)?;
+            let toolchain = present(&choice.into())?;
             archive::export(&toolchain, &output)?;
             print(format!("wrote {}, with the toolchain {}", output.display(), toolchain.identity.digest))
         }
-        Action::Show(choice) => show(&present(&choice)?),
+        Action::Show(choice) => show(&present(&choice.into())?),
         Action::Pin { name, urls, version, file } => {
             let file = file.map_or_else(pins::own_file, Ok)?;
             let pin = fetch::repin(&file, &name, &urls, version.as_deref())?;

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::FAILED;
 use super::check::TlapmArgs;
 use super::common::{CheckLimitArgs, TaskArgs, ToolArgs, jobs_parser, print};
+use super::exit::FAILED;
 use super::verdicts::{Judged, Untouched, Verdicts};
 use crate::check::{Checker, Code, Limits, RULES_VERSION, Verdict};
 use crate::report::progress;
@@ -89,7 +89,7 @@ impl Finding {
 }
 
 pub fn validate(arguments: ValidateArgs) -> Result<u8> {
-    let selection = &arguments.tasks.selection;
+    let selection = &arguments.tasks.selection();
     let suite = arguments.tasks.suite.open(arguments.tasks.mode)?;
     let mut entries = selection.apply(&suite)?;
     // A long proof that started last would leave the other cores idle.

@@ -248,3 +248,15 @@ pub(super) fn shelve(agent: &Path) -> Result<()> {
     fs::create_dir_all(&shelf)?;
     Ok(left.iter().try_for_each(|entry| fs::rename(entry.path(), shelf.join(entry.file_name())))?)
 }
+
+/// Refuses an output that would replace one of `inputs`, or a file that a run cannot do without.
+pub fn keep_inputs(inputs: &[PathBuf], output: &Path) -> Result<()> {
+    let precious =
+        inputs.iter().flat_map(|input| [input.clone(), input.join(RESULTS), input.join(SETTINGS), input.join(JOURNAL)]);
+    if let Ok(target) = output.canonicalize()
+        && precious.filter_map(|path| path.canonicalize().ok()).any(|path| path == target)
+    {
+        refuse!("{} is one of the inputs; choose another output", output.display());
+    }
+    Ok(())
+}

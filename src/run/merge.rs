@@ -10,8 +10,9 @@ use super::entry::Entry;
 use super::folder::{RunFolder, SUBMISSIONS, task_folder};
 use super::journal::{self, Line};
 use super::next::is_complete;
+use super::record::Record;
 use super::settings::{FORMAT_VERSION, Settings};
-use super::{Record, Stored, read};
+use super::stored::{Stored, read};
 use crate::support::digest::Digest;
 use crate::support::files::{files_under, parent, write_atomic_with};
 

@@ -33,7 +33,7 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn new(folder: RunFolder, wanted: Settings, flags: Flags, resume: Resume) -> Result<Self> {
+    pub fn new(folder: RunFolder, wanted: Settings, flags: Flags, resume: Resume, warn: &dyn Fn(&str)) -> Result<Self> {
         folder.claim(resume != Resume::No)?;
         let journal = Journal::open(&folder.journal())?;
         let earlier = folder.plan(&journal.history(), &journal.damaged)?.map(|(settings, _)| settings);
@@ -47,10 +47,10 @@ impl Opened {
             );
         }
         if let Some(first) = journal.damaged.first() {
-            tracing::warn!(
+            warn(&format!(
                 "{} of the journal's lines cannot be read, from line {first} on; whatever the others do not show is done again",
                 journal.damaged.len()
-            );
+            ));
         }
         let selected: Vec<PlannedTask> = wanted.own_tasks().into_iter().cloned().collect();
         let (settings, begins_a_pass) = agree(&journal, earlier, wanted, resume)?;

@@ -9,29 +9,20 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::StopSignal;
+use super::stop::StopSignal;
 use crate::agent::Backend;
 use crate::sandbox::host::free_memory;
 use crate::support::excerpt;
 use crate::support::files::{decode_text, read_text};
 
-#[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Pacing")]
+#[derive(Debug, Clone)]
 pub struct Pacing {
-    /// A script that prints {"five_hour": {"utilization", "resets_at"}, "seven_day": {...}}
-    #[arg(long, value_name = "FILE")]
+    /// Prints how much of each quota is used.
     pub usage_script: Option<PathBuf>,
-    /// Wait while the script reports more of the 5-hour quota used than this; 0 = never [default: 95, for claude_code 80]
-    #[arg(long, value_name = "PERCENT")]
+    /// In percent, here and in the next; zero means no limit. Absent for the backend's own.
     pub quota_5h: Option<f64>,
-    /// The same for the 7-day quota
-    #[arg(long, value_name = "PERCENT", default_value_t = 95.0)]
     pub quota_7d: f64,
-    /// How often a task may wait for a quota before the run stops
-    #[arg(long, value_name = "N", default_value_t = 6)]
     pub quota_max_waits: u32,
-    /// Launch no agent while less memory than this is free
-    #[arg(long, value_name = "GB", default_value_t = 0.0)]
     pub min_free_gb: f64,
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use super::planned::PlannedTask;
 use super::setup::Setup;
 use super::shard::Shard;
 use super::spend::Spend;
@@ -22,14 +23,6 @@ use crate::toolchain::Identity;
 /// Of run folders and bundles. Every release reads all earlier ones.
 pub const FORMAT_VERSION: u32 = 3;
 pub const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PlannedTask {
-    pub id: String,
-    pub spec_id: String,
-    pub input: Digest,
-    pub reference_proof_steps: Option<u64>,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {

@@ -6,7 +6,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::PlannedTask;
+use super::planned::PlannedTask;
+use crate::suite::Entry;
+use crate::support::digest::Digest;
 
 /// Slurm's default bound on the size of an array.
 pub const MAX_SHARDS: u32 = 1000;
@@ -32,6 +34,15 @@ impl FromStr for Shard {
 }
 
 impl Shard {
+    pub const WHOLE: Self = Self { index: 1, count: 1 };
+
+    /// Its part of `entries`, for a list. No task's files are read, so the hashes mean nothing.
+    pub fn preview(self, entries: &[&Entry]) -> Vec<PlannedTask> {
+        let unread = Digest::of("");
+        let planned: Vec<_> = entries.iter().map(|entry| PlannedTask::of(entry, unread)).collect();
+        self.pick(&planned).into_iter().cloned().collect()
+    }
+
     /// Deals the longest proofs first, each to the shard that has least so far. Keeps the order of `tasks`.
     pub fn pick(self, tasks: &[PlannedTask]) -> Vec<&PlannedTask> {
         // Even a one-line proof takes an agent some time.
@@ -55,7 +66,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::support::digest::Digest;
 
     proptest! {
         #![proptest_config(crate::seeded(200))]

@@ -7,9 +7,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::folder::{BUNDLE, RESULTS, RunFolder};
+use super::shard::MAX_SHARDS;
+use super::stored::Stored;
+use crate::refuse;
 use crate::support::files::{read_text, write_atomic};
 
 const JOB_IDS: &str = "slurm/jobs";
+const SHARDS: &str = "shards";
 
 pub struct Submission {
     /// Absolute. Gets the merged run, with `shards/` and `slurm/` in it.
@@ -19,6 +24,12 @@ pub struct Submission {
     /// The options of `run`, without `--output-dir` and `--shard`.
     pub run_arguments: Vec<String>,
     pub sbatch_options: Vec<String>,
+}
+
+/// Slurm's ids.
+pub struct Jobs {
+    pub array: String,
+    pub merge: String,
 }
 
 fn quoted(words: impl IntoIterator<Item = impl AsRef<str>>) -> Result<String> {
@@ -32,7 +43,7 @@ impl Submission {
     }
 
     fn shards_folder(&self) -> Result<String> {
-        quoted([self.folder.join("shards").to_string_lossy()])
+        quoted([self.folder.join(SHARDS).to_string_lossy()])
     }
 
     /// Two minutes before the time limit, Slurm sends USR1. The runner then stops cleanly and the job queues itself again.
@@ -65,8 +76,7 @@ wait $runner
         ))
     }
 
-    /// Gives the ids of the array and of the merge.
-    pub fn submit(&self) -> Result<[String; 2]> {
+    pub fn submit(&self) -> Result<Jobs> {
         ensure!(
             !self.folder.join(JOB_IDS).exists() || queue(&self.folder)?.is_empty(),
             "jobs for {} are still queued; wait for them, or cancel them with `tlaps-bench submit --cancel`",
@@ -78,7 +88,7 @@ wait $runner
         let merge =
             self.sbatch("merge", &self.merge_script()?, "merge.log", Some(format!("--dependency=afterany:{array}")))?;
         write_atomic(&self.folder.join(JOB_IDS), format!("{array},{merge}"))?;
-        Ok([array, merge])
+        Ok(Jobs { array, merge })
     }
 
     fn sbatch(&self, name: &str, script: &str, log: &str, dependency: Option<String>) -> Result<String> {
@@ -111,7 +121,7 @@ fn job_ids(folder: &Path) -> Result<String> {
 }
 
 /// One line for each job that is waiting or running.
-pub fn queue(folder: &Path) -> Result<String> {
+fn queue(folder: &Path) -> Result<String> {
     let ids = job_ids(folder)?;
     // Asking for an id that Slurm has forgotten is an error, so all of the user's jobs are listed.
     let all =
@@ -126,4 +136,30 @@ pub fn queue(folder: &Path) -> Result<String> {
 
 pub fn cancel(folder: &Path) -> Result<()> {
     slurm(Command::new("scancel").args(job_ids(folder)?.split(',').rev())).map(drop)
+}
+
+/// Refuses a folder that the merge would refuse, hours later.
+pub fn refuse_foreign(folder: &Path) -> Result<()> {
+    if folder.join(RESULTS).exists() && !folder.join(SHARDS).exists() {
+        refuse!(
+            "{} holds a run that was not submitted, so the merge would refuse it; choose another --output-dir",
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
+/// The jobs in the queue, how far each shard is, and whether they have been merged.
+pub fn status(folder: &Path) -> Result<String> {
+    let mut text = queue(folder)?;
+    if text.is_empty() {
+        text += "no job is waiting or running\n";
+    }
+    for index in 1..=MAX_SHARDS {
+        if let Some(run) = Stored::read(&RunFolder::new(folder.join(SHARDS).join(index.to_string())))? {
+            let done = run.records().iter().filter(|record| !record.is_unfinished()).count();
+            text += &format!("shard {index}: {done} of {} tasks\n", run.settings.own_tasks().len());
+        }
+    }
+    Ok(text + if folder.join(BUNDLE).exists() { "merged" } else { "not merged yet; the logs are in slurm/" })
 }

@@ -27,7 +27,7 @@ pub use self::unlisted::imported_files;
 pub use self::variant::Variant;
 use crate::refuse;
 use crate::support::digest::Digest;
-use crate::support::{UsageError, files, json_name, parallel};
+use crate::support::{UsageError, files, parallel};
 use crate::tla::lexical::Header;
 
 /// tlapm's libraries of theorems. None has a parameter, so an instance of one substitutes nothing.
@@ -42,27 +42,30 @@ pub const PROOF_LIBRARIES: [&str; 8] = [
     "BagsTheorems",
 ];
 
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
-    /// Prove one theorem, with the lemmas before it given
     #[default]
     ProofCompletion,
-    /// Prove one theorem, and invent the lemmas it needs
     ProofFromScratch,
-    /// Prove several theorems of one module from scratch, scored one by one
     ProofFromScratchModule,
 }
 
 impl Mode {
     pub const ALL: [Self; 3] = [Self::ProofCompletion, Self::ProofFromScratch, Self::ProofFromScratchModule];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ProofCompletion => "proof-completion",
+            Self::ProofFromScratch => "proof-from-scratch",
+            Self::ProofFromScratchModule => "proof-from-scratch-module",
+        }
+    }
 }
 
 impl fmt::Display for Mode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&json_name(self))
+        out.pad(self.name())
     }
 }
 

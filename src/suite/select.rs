@@ -6,24 +6,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Suite, problem_sets};
+use super::{Entry, Suite, problem_sets, stem_of};
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default)]
 pub struct Selection {
-    /// Only tasks whose id contains one of these comma-separated texts
-    #[arg(long, value_name = "TEXT")]
+    /// Comma-separated texts, of which an id must contain one.
     pub filter: Option<String>,
-    /// Only these tasks, in this order: `core`, a problem set (`current`, `retired` or `next`), or a file with one id a line
-    #[arg(long, value_name = "FILE")]
+    /// `core`, the name of a problem set, or a file with one id a line.
     pub task_list: Option<String>,
-    /// Only N of those tasks, drawn at random
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    /// How many tasks to draw.
     pub sample: Option<u64>,
-    /// Which sample to draw [default: 0]
-    #[arg(long, value_name = "S", requires = "sample")]
     pub seed: Option<u64>,
 }
 
@@ -72,6 +67,19 @@ impl Selection {
             );
         }
         Ok(chosen)
+    }
+}
+
+impl Suite {
+    /// The task with this id or file name, or else the only one whose id contains it.
+    pub fn only_match(&self, typed: &str) -> Result<&Entry> {
+        let matching = Selection { filter: Some(typed.to_owned()), ..Selection::default() }.apply(self)?;
+        let exact = matching.iter().find(|entry| entry.id == typed || stem_of(&entry.id) == typed);
+        let Some(entry) = exact.or(matching.first().filter(|_| matching.len() == 1)) else {
+            let (count, first, second) = (matching.len(), &matching[0].id, &matching[1].id);
+            refuse!("{typed:?} matches {count} tasks, such as {first} and {second}; give a whole id");
+        };
+        Ok(entry)
     }
 }
 

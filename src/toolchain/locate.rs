@@ -8,15 +8,13 @@ use super::{APALACHE, COMMUNITY, JAVA, Parts, SANY, STDLIB, TLAPM, Toolchain, ar
 use crate::support::env_var;
 use crate::support::files::{home_dir, parent};
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default)]
 pub struct Choice {
-    /// A rootfs, an exported archive, a tlapm installation, or `none` to try agents with no provers [default: found automatically]
-    #[arg(long, value_name = "PATH", env = "TLAPS_BENCH_TOOLCHAIN")]
+    /// A rootfs, an exported archive, a tlapm installation, or `none`.
     pub toolchain: Option<PathBuf>,
-    /// Work out the toolchain's digest and run its canaries again
-    #[arg(long)]
+    /// Forgets all that was worked out from the toolchain.
     pub force_build: bool,
-    #[arg(skip)]
+    /// In place of tlapm's own.
     pub stdlib: Option<PathBuf>,
 }
 

@@ -66,6 +66,11 @@ impl Identity {
     pub fn prover_names(&self) -> String {
         self.provers.iter().map(Prover::to_string).collect::<Vec<_>>().join(", ")
     }
+
+    /// Of those that tlapm comes with.
+    pub fn missing_provers(&self) -> impl Iterator<Item = Prover> {
+        Prover::ALL.into_iter().filter(|prover| prover.is_standard() && !self.provers.contains(prover))
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -39,8 +39,8 @@ use libtest_mimic::{Arguments, Trial};
 
 fn main() -> std::process::ExitCode {
     // A test that calls the library starts sandboxes by running this program again.
-    if let Some((result, _)) = tlaps_bench::cli::internal() {
-        return result.unwrap().into();
+    if let Some(status) = tlaps_bench::cli::internal() {
+        return status;
     }
     let groups = [
         ("audit", audit::TESTS),

@@ -17,11 +17,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::description::{Description, Entry, Kind, Program, Source};
 pub use self::launcher::{ANSWER, Launcher};
-use crate::support::json_name;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
 pub enum Backend {
     #[default]
     Codex,
@@ -40,11 +38,43 @@ pub enum Backend {
 
 impl fmt::Display for Backend {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&json_name(self))
+        out.pad(self.name())
     }
 }
 
 impl Backend {
+    pub const ALL: [Self; 12] = [
+        Self::Codex,
+        Self::CodexSingleTurn,
+        Self::ClaudeCode,
+        Self::Cursor,
+        Self::Copilot,
+        Self::CopilotOneshot,
+        Self::Litellm,
+        Self::LitellmOneshot,
+        Self::Pi,
+        Self::Reference,
+        Self::Command,
+        Self::Baseline,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::CodexSingleTurn => "codex_single_turn",
+            Self::ClaudeCode => "claude_code",
+            Self::Cursor => "cursor",
+            Self::Copilot => "copilot",
+            Self::CopilotOneshot => "copilot_oneshot",
+            Self::Litellm => "litellm",
+            Self::LitellmOneshot => "litellm_oneshot",
+            Self::Pi => "pi",
+            Self::Reference => "reference",
+            Self::Command => "command",
+            Self::Baseline => "baseline",
+        }
+    }
+
     pub(super) fn description(self) -> Description {
         match self {
             Self::Codex => codex::AGENT,

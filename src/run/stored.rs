@@ -1,0 +1,93 @@
+//! Reads a run back from its folder.
+
+use std::io::{BufRead, Write};
+
+use anyhow::Result;
+
+use super::entry::{Check, Entry, Flags};
+use super::folder::RunFolder;
+use super::history::History;
+use super::journal;
+use super::record::Record;
+use super::settings::Settings;
+
+/// A run as its folder has it.
+pub struct Stored {
+    pub settings: Settings,
+    pub flags: Flags,
+    pub(super) history: History,
+}
+
+impl Stored {
+    /// Finished or not. Takes no lock.
+    pub fn read(folder: &RunFolder) -> Result<Option<Self>> {
+        if !folder.journal().exists() {
+            return Ok(None);
+        }
+        let (history, scan) = journal::read(&folder.journal())?;
+        Ok(folder.plan(&history, &scan.damaged)?.map(|(settings, flags)| Self { settings, flags, history }))
+    }
+
+    pub fn records(&self) -> Vec<Record> {
+        Record::all_of(&self.settings, &self.history)
+    }
+
+    /// The command line that would make the run again.
+    pub fn flags_to_resume(&self) -> Flags {
+        let mut flags = implied_by(&self.settings);
+        flags.extend(self.flags.clone());
+        flags
+    }
+}
+
+/// Format 1 keeps no flags, and a later release may have other defaults.
+fn implied_by(settings: &Settings) -> Flags {
+    let valued = [
+        ("mode", Some(settings.mode.to_string())),
+        ("backend", Some(settings.backend.to_string())),
+        ("model", settings.model.clone()),
+        ("reasoning-effort", settings.reasoning_effort.clone()),
+        ("max-output-tokens", settings.max_output_tokens.map(|tokens| tokens.to_string())),
+        ("timeout", Some(settings.timeout_secs.to_string())),
+        ("check-timeout", Some(settings.check_timeout_secs.to_string())),
+        ("check-cpus", settings.check_cpus.map(|cpus| cpus.to_string())),
+        ("check-memory", settings.check_memory_bytes.map(|bytes| bytes.to_string())),
+        ("attempts", Some(settings.attempts.to_string())),
+        ("max-continuations", Some(settings.max_continuations.to_string())),
+        ("shard", settings.shard.map(|shard| format!("{}/{}", shard.index, shard.count))),
+    ];
+    let mut flags: Flags = valued.into_iter().filter_map(|(name, value)| Some((name.into(), vec![value?]))).collect();
+    if !settings.allowed_hosts.is_empty() {
+        flags.insert("allow-host".into(), settings.allowed_hosts.clone());
+    }
+    if settings.model.is_some() && settings.price.is_none() {
+        flags.insert("allow-unpriced-model".into(), Vec::new());
+    }
+    flags
+}
+
+pub fn read(folder: &RunFolder) -> Result<Option<(Settings, Vec<Record>)>> {
+    let Some(run) = Stored::read(folder)? else { return Ok(None) };
+    let records = run.records();
+    Ok(Some((run.settings, records)))
+}
+
+/// The launches, checks and grades, without the lines that serve only to resume.
+pub fn publish_journal(folder: &RunFolder, out: &mut impl Write) -> Result<()> {
+    let publish = |line: journal::Line| match line.entry {
+        Entry::Planned { .. } | Entry::Progressed { .. } | Entry::Finished => Ok(()),
+        _ => Ok(out.write_all(line.text()?.as_bytes())?),
+    };
+    journal::scan(&folder.journal(), publish).map(drop)
+}
+
+/// The checks that agents asked for, from a run's journal or a bundle's.
+pub fn read_checks(journal: impl BufRead, mut visit: impl FnMut(Check)) -> Result<()> {
+    let visit = |line: journal::Line| {
+        if let Entry::Checked(check) = line.entry {
+            visit(check);
+        }
+        Ok(())
+    };
+    journal::scan_lines(journal, visit).map(drop)
+}

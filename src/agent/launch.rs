@@ -10,9 +10,11 @@ use anyhow::{Context, Result};
 
 use super::backend::ANSWER;
 use super::blame::{self, Facts};
+use super::job::{Job, Spent, Work};
+use super::ready::Agent;
 use super::transcript::OUTPUT;
 use super::watch::{Message, Seen, Watch};
-use super::{Agent, Job, Spent, Work, output, prompt, transcript, workspace};
+use super::{output, prompt, transcript, workspace};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Reason};
 use crate::gateway::{SessionSettings, Tally};
 use crate::sandbox::{Exit, HOME, Sandbox, Seed, Stopper, Streams, Unreadable, Volume, WORKSPACE};

@@ -6,7 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use nix::sys::signal::Signal;
 
-use super::{Agent, Backend, Credentials, Grader, Job, Options};
+use super::backend::Backend;
+use super::credentials::Credentials;
+use super::grader::Grader;
+use super::job::Job;
+use super::options::Options;
+use super::ready::Agent;
 use crate::check::Checker;
 use crate::sandbox::Limits;
 use crate::suite::{Entry, Suite};

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::backend::{Kind, Launcher};
 use super::check_client::{CHECK_COMMAND, GATEWAY_VARIABLE, TASK_VARIABLE, TOKEN_VARIABLE};
+use super::job::Job;
+use super::ready::Agent;
 use super::workspace::{self, PRISTINE};
-use super::{Agent, Job};
 use crate::sandbox::{HOME, Mount, Sandbox, Seed, Spec};
 use crate::toolchain::{COMMUNITY, STDLIB};
 

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
-use super::{Job, Note, Spent};
+use super::job::{Job, Note, Spent};
 use crate::check::{Answer, Cancellation, MAX_SUBMISSION_BYTES, Reason, StepCache};
 use crate::ending::Ending;
 use crate::gateway::{Call, Secrets, Session, Tally};

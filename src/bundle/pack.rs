@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
-use super::{
-    EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature,
-    sums,
+use super::members::{
+    EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, SIGNATURE, SUMS, TASKS, TaskModules, module_file, sums,
 };
+use super::outcome::Outcome;
+use super::signature;
 use crate::agent::Credentials;
 use crate::gateway::{Fingerprints, Secrets};
 use crate::run::folder::{DRAFTS, JOURNAL, RESULTS, RunFolder, SETTINGS, submission_file, task_folder};

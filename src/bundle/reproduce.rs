@@ -7,7 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::{MODULES, Outcome, PackOptions, Verified, module_file, pack, verify};
+use super::members::{MODULES, module_file};
+use super::outcome::Outcome;
+use super::pack::{PackOptions, pack};
+use super::verify::{Verified, verify};
 use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
 use crate::run::settings::Settings;

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
 use super::allowance::Allowance;
-use super::{
-    Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature, sums,
-};
+use super::members::{Ids, MANIFEST, Manifest, OUTCOME, SIGNATURE, SUMS, TASKS, TaskModules, module_file, sums};
+use super::outcome::Outcome;
+use super::signature;
 use crate::check::Verdict;
 use crate::run::folder::{RESULTS, SETTINGS, parse_settings, submission_file};
 use crate::run::settings::Settings;

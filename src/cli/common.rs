@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
 
 use crate::check::{Checker, Limits};
-use crate::sandbox::{Isolation, host};
+use crate::sandbox::{Isolation, best_isolation};
 use crate::suite::{Mode, Selection, Suite, problem_sets, source};
 use crate::toolchain::{self, Choice};
 
@@ -112,7 +112,7 @@ impl ToolArgs {
         if self.no_container {
             return Ok(Isolation::None);
         }
-        host::best_isolation().map_err(|error| {
+        best_isolation().map_err(|error| {
             let is_rootfs =
                 toolchain::find(&self.choice()).ok().flatten().is_some_and(|found| found.rootfs().is_some());
             if is_rootfs {

@@ -108,7 +108,7 @@ pub fn internal() -> Option<ExitCode> {
     let rest = || std::env::args().skip(2).collect::<Vec<_>>();
     let done = match command.to_str()? {
         sandbox::HELPER_COMMAND => sandbox::helper_main(),
-        sandbox::host::PROBE_COMMAND => Ok(()),
+        sandbox::PROBE_COMMAND => Ok(()),
         crate::check::PROVER_COMMAND => crate::check::prover_main(rest().first()?, &rest()[1..]),
         native::AGENT_COMMAND => native::agent_main(),
         CHECK_COMMAND => return Some(exit::of_a_check(check_client::check_proof_bin(&rest()))),

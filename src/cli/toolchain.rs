@@ -52,7 +52,7 @@ pub fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
             .context("there is no toolchain here; `tlaps-bench toolchain fetch` or `toolchain import` gets one")
     };
     match arguments.action {
-        Action::Fetch => show(&fetch::all()?),
+        Action::Fetch => show(&toolchain::fetch_all()?),
         Action::Import { file } => match fetch::adopt(&file)? {
             Some(name) => print(format!("installed the pinned {name}")),
             None => show(&present(&Choice { toolchain: Some(archive::import(&file)?), ..Choice::default() })?),

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::entry::{Entry, Launch, Slot};
 use super::folder::{round_folder, shelve};
 use super::next::{self, Start};
+use super::policy::charged;
 use super::purse::Purse;
 use super::runner::Runner;
 use super::scribe::Scribe;
@@ -40,7 +41,7 @@ impl Runner<'_> {
         let folder = self.place(slot).join("agent");
         let carried = self.prepare(task, slot, &start, &folder)?;
         let time_limit = limit(self.settings.timeout_secs).map(|whole| whole.saturating_sub(start.time_used));
-        let spent_before = next::charged(self.journal.history().task(&slot.task).launches_of(slot.attempt), &policy);
+        let spent_before = charged(self.journal.history().task(&slot.task).launches_of(slot.attempt), &policy);
         let purse = Purse::new(&slot.task, policy.budget, spent_before, &self.shares);
         self.journal.append(Entry::Started {
             slot: slot.clone(),

@@ -15,6 +15,7 @@ mod next;
 mod opening;
 mod pacing;
 mod planned;
+mod policy;
 mod prepared;
 mod pulse;
 mod purse;

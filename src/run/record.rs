@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::entry::Launch;
 use super::history::{Attempt, History, Round, State, TaskHistory, total};
-use super::next::Policy;
+use super::policy::Policy;
 use super::settings::{PlannedTask, Settings};
 use super::spend::Spend;
 use super::trail::Stretch;

@@ -11,7 +11,8 @@ use super::entry::Slot;
 use super::folder::{RunFolder, round_folder};
 use super::history::History;
 use super::journal;
-use super::next::{self, Policy, Start};
+use super::next::{self, Start};
+use super::policy::Policy;
 
 pub struct Source {
     folder: RunFolder,

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Check, Grade, Launch};
-use super::next::{Policy, charged};
+use super::policy::{Policy, charged};
 use super::spend::Spend;
 use crate::agent::Spent;
 use crate::check::{TheoremVerdict, Verdict};

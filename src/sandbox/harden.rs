@@ -13,7 +13,8 @@ use seccompiler::{
     sock_filter,
 };
 
-use super::{Isolation, Limits, handover, host, mounts, witness};
+use super::spec::{Isolation, Limits};
+use super::{handover, host, mounts, witness};
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 

@@ -15,7 +15,9 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, sethostname, setsid};
 
 use super::handover::Supervisor;
-use super::{Isolation, Plan, Report, USER_ID, WORKSPACE, channel, harden, monitor, mounts, remedy};
+use super::protocol::{Plan, Report};
+use super::spec::{Isolation, USER_ID, WORKSPACE};
+use super::{channel, harden, monitor, mounts, remedy};
 
 /// The hidden subcommand that runs [`helper_main`].
 pub const HELPER_COMMAND: &str = "__sandbox";

@@ -1,49 +1,13 @@
-//! What this machine allows and has.
+//! What this machine has.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 
-use super::remedy::{ask_for, remedy};
-use super::{Isolation, Sandbox, Spec};
 use crate::support::env_var;
-
-/// The hidden subcommand that does nothing, to see whether a sandbox starts.
-pub const PROBE_COMMAND: &str = "__probe";
-
-/// The strongest isolation that works here. Never [`Isolation::None`]: that is the user's to ask for.
-pub fn best_isolation() -> Result<Isolation> {
-    let Err(error) = probe(Isolation::Namespaces) else { return Ok(Isolation::Namespaces) };
-    if probe(Isolation::SupervisedNetwork).is_ok() {
-        if !kernel_is_at_least(5, 6) {
-            bail!(
-                "this machine allows no network namespace, and supervising the network instead needs Linux 5.6. {}",
-                ask_for("user.max_net_namespaces=15000")
-            );
-        }
-        return Ok(Isolation::SupervisedNetwork);
-    }
-    let failure = format!("{error:#}");
-    Err(anyhow!("cannot create a sandbox: {failure}. {}", remedy(&failure, Path::new("/proc"), &own_program()?.path)))
-}
-
-fn probe(isolation: Isolation) -> Result<()> {
-    let sandbox = Sandbox::new(isolation)?;
-    let mut spec = Spec::default();
-    spec.argv = sandbox.bring_own_program(&mut spec)?;
-    spec.argv.push(PROBE_COMMAND.into());
-    let probed = sandbox.capture(spec, drop)?;
-    anyhow::ensure!(
-        probed.exit.succeeded(),
-        "its first command failed with status {}: {}",
-        probed.exit.status,
-        probed.output.trim()
-    );
-    Ok(())
-}
 
 pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
     let Ok(names) = nix::sys::utsname::uname() else { return false };

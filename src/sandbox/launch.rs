@@ -13,10 +13,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use super::{
-    Exit, HELPER_COMMAND, HOME, Isolation, Mount, Plan, Report, Seed, Spec, USER_ID, Volume, WORKSPACE, channel, host,
-    mounts,
-};
+use super::exit::Exit;
+use super::helper::HELPER_COMMAND;
+use super::protocol::{Plan, Report};
+use super::spec::{HOME, Isolation, Mount, Seed, Spec, USER_ID, WORKSPACE};
+use super::volume::Volume;
+use super::{channel, host, mounts};
 
 /// Any port will do in a namespace of our own. A fixed one keeps the agent's environment the same.
 const GATEWAY_PORT: u16 = 8642;

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod channel;
+mod exit;
 pub mod fitness;
 mod handover;
 mod harden;
@@ -15,178 +16,17 @@ pub mod host;
 mod launch;
 mod monitor;
 mod mounts;
+mod probe;
+mod protocol;
 mod remedy;
+mod spec;
 mod volume;
 mod witness;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
+pub use self::exit::{Exit, Stop};
 pub use self::helper::{HELPER_COMMAND, helper_main};
 pub use self::launch::{Captured, Process, Sandbox, Stopper, Streams};
 pub use self::monitor::{limit_own_cpu, limit_own_data};
+pub use self::probe::{PROBE_COMMAND, best_isolation};
+pub use self::spec::{HOME, Isolation, Limits, Mount, Seed, Spec, WORKSPACE};
 pub use self::volume::{Stamp, Unreadable, Volume};
-
-pub const WORKSPACE: &str = "/workspace";
-pub const HOME: &str = "/home/agent";
-/// The user and group that the command runs as.
-const USER_ID: u32 = 1000;
-
-/// From the strongest to the weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    Namespaces,
-    /// Every namespace but the network's. A seccomp supervisor makes the sandbox's connections for it.
-    SupervisedNetwork,
-    /// `--no-container`: limits and clean-up only.
-    None,
-}
-
-/// A part of the sandbox's file system. All are read-only.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Mount {
-    Bind {
-        source: PathBuf,
-        target: PathBuf,
-    },
-    /// A bind for a program that looks for its files relative to its real path.
-    Program {
-        source: PathBuf,
-        target: PathBuf,
-    },
-    Symlink {
-        target: PathBuf,
-        link: PathBuf,
-    },
-    /// Covers a folder or a file that an earlier bind has brought in.
-    Hide {
-        target: PathBuf,
-    },
-}
-
-impl Mount {
-    pub fn bind(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        Self::Bind { source: source.into(), target: target.into() }
-    }
-
-    pub fn symlink(target: impl Into<PathBuf>, link: impl Into<PathBuf>) -> Self {
-        Self::Symlink { target: target.into(), link: link.into() }
-    }
-}
-
-/// A file that is there when the command starts.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Seed {
-    pub path: PathBuf,
-    pub content: Vec<u8>,
-    pub executable: bool,
-    /// Keeps a file in a writable folder from being changed, moved or removed.
-    pub locked: bool,
-}
-
-impl Seed {
-    pub fn new(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
-        Self { path: path.into(), content: content.into(), executable: false, locked: false }
-    }
-
-    pub fn script(path: impl Into<PathBuf>, body: &str) -> Self {
-        Self { executable: true, ..Self::new(path, format!("#!/bin/sh\n{body}\n")) }
-    }
-}
-
-/// Bounds on the whole process tree.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Limits {
-    pub wall: Option<Duration>,
-    pub cpu: Option<Duration>,
-    pub memory: u64,
-    /// Threads count too, as they do for the kernel.
-    pub processes: u64,
-    pub disk: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { wall: None, cpu: None, memory: 16 << 30, processes: 2048, disk: 2 << 30 }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Spec {
-    /// Starts in [`WORKSPACE`].
-    pub argv: Vec<String>,
-    /// The whole environment.
-    pub env: Vec<(String, String)>,
-    pub mounts: Vec<Mount>,
-    pub seeds: Vec<Seed>,
-    pub limits: Limits,
-}
-
-impl Spec {
-    pub fn set_env(&mut self, name: &str, value: impl ToString) {
-        self.env.push((name.to_owned(), value.to_string()));
-    }
-}
-
-/// Why the sandbox ended a command that had not finished.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    WallTime,
-    CpuTime,
-    Memory,
-    Processes,
-    Disk,
-    /// The runner asked.
-    Requested,
-    /// A signal came from outside, such as a scheduler's SIGTERM.
-    Signalled,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Exit {
-    /// The exit code, or 128 plus the signal.
-    pub status: i32,
-    pub stop: Option<Stop>,
-    /// It died of a signal that none of its own processes had sent. Only a sandbox with a gateway keeps track of those.
-    pub killed_from_outside: bool,
-    pub wall: Duration,
-    pub cpu: Duration,
-    /// The highest sampled sum of proportional set sizes, in bytes.
-    pub peak_memory: u64,
-}
-
-impl Exit {
-    /// For a sandbox that was killed whole, and so measured nothing.
-    pub fn of_killed(wall: Duration) -> Self {
-        let status = 128 + libc::SIGKILL;
-        Self { status, stop: None, killed_from_outside: true, wall, cpu: Duration::ZERO, peak_memory: 0 }
-    }
-
-    pub fn succeeded(&self) -> bool {
-        self.status == 0 && self.stop.is_none()
-    }
-}
-
-/// What the runner sends the helper, along with the command's three streams.
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    spec: Spec,
-    isolation: Isolation,
-    /// The loopback port on which the runner answers.
-    gateway_port: Option<u16>,
-    /// Stands in for `/` when nothing is mounted.
-    scratch: Option<PathBuf>,
-    keep_terminal: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Report {
-    /// Comes with the volume and, from a network namespace, the gateway's listener.
-    Started,
-    Exited(Exit),
-    Failed(String),
-}

@@ -18,9 +18,11 @@ use nix::sys::time::TimeValLike;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, SysconfVar, getpid, sysconf};
 
+use super::exit::{Exit, Stop};
 use super::handover::Supervisor;
+use super::protocol::Plan;
+use super::spec::Isolation;
 use super::witness::Witness;
-use super::{Exit, Isolation, Plan, Stop};
 
 const TICK: Duration = Duration::from_millis(100);
 /// Linux reports process times in these units on every architecture.

@@ -12,7 +12,8 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{chdir, pivot_root};
 
-use super::{HOME, Mount, Seed, Spec, WORKSPACE, host, remedy};
+use super::spec::{HOME, Mount, Seed, Spec, WORKSPACE};
+use super::{host, remedy};
 use crate::support::files::parent;
 
 /// The new root is put together on top of a folder that every host has.

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::Seed;
 use super::mounts::under;
+use super::spec::Seed;
 
 #[derive(Clone)]
 pub struct Volume {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Toolchain, export};
+use super::export;
+use super::installation::Toolchain;
 use crate::support::archive::{self, Limits, Writer};
 use crate::support::digest::{Digest, canonical_json, tree_listing};
 use crate::support::files::{cache_dir, install_once, parent, read_json, read_text, write_atomic, write_atomic_with};

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM};
+use super::parts::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM};
 use crate::support::files::{files_under, parent};
 
 /// What agents, tlapm and Isabelle's launcher expect of a shell. Those that the host lacks are left out.

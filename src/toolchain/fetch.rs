@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::archive;
 use super::pins::{self, Pin};
-use super::{Toolchain, archive, loader, locate};
 use crate::support::digest::Digest;
 use crate::support::download::download;
 use crate::support::files::{cache_dir, install_once};
@@ -18,17 +18,6 @@ pub fn place(name: &str) -> Result<PathBuf> {
 
 fn place_of(name: &str, pin: &Pin) -> Result<PathBuf> {
     Ok(cache_dir()?.join("releases").join(format!("{name}-{}", Digest::of_json(&(&pin.sha256, &pin.tree)).short())))
-}
-
-pub fn all() -> Result<Toolchain> {
-    // Found missing now, not after a gigabyte.
-    locate::java_home()?;
-    pins::named(&pins::own_file()?, "tlapm")?.glibc.as_deref().map_or(Ok(()), loader::require_glibc)?;
-    let tlapm = one("tlapm")?;
-    if let Err(error) = one("apalache") {
-        tracing::warn!("agents will have no Apalache: {error:#}");
-    }
-    Toolchain::open(locate::host(&tlapm)?)
 }
 
 pub fn one(name: &str) -> Result<PathBuf> {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{APALACHE, COMMUNITY, JAVA, Parts, SANY, STDLIB, TLAPM, Toolchain, archive, fetch};
+use super::installation::Toolchain;
+use super::parts::{APALACHE, COMMUNITY, JAVA, Parts, SANY, STDLIB, TLAPM};
+use super::{archive, fetch, loader, pins};
 use crate::support::env_var;
 use crate::support::files::{home_dir, parent};
 
@@ -39,11 +41,23 @@ pub fn ensure(choice: &Choice) -> Result<Toolchain> {
     if let Some(found) = find(choice)? {
         return Ok(found);
     }
-    fetch::all().context(
+    fetch_all().context(
         "there is no toolchain here, and fetching one failed. Use `nix run .#bench`, install tlapm in /opt/tlapm or ~/.tlapm, \
          or give --toolchain an archive from `tlaps-bench toolchain export`",
     )?;
     find(choice)?.context("the fetched toolchain has no tlapm")
+}
+
+/// Downloads each pinned release that is not here yet.
+pub fn fetch_all() -> Result<Toolchain> {
+    // Found missing now, not after a gigabyte.
+    java_home()?;
+    pins::named(&pins::own_file()?, "tlapm")?.glibc.as_deref().map_or(Ok(()), loader::require_glibc)?;
+    let tlapm = fetch::one("tlapm")?;
+    if let Err(error) = fetch::one("apalache") {
+        tracing::warn!("agents will have no Apalache: {error:#}");
+    }
+    Toolchain::open(host(&tlapm)?)
 }
 
 fn at(given: &Path) -> Result<Parts> {
@@ -95,7 +109,7 @@ fn installed_tlapm() -> Result<Option<PathBuf>> {
 }
 
 /// The other parts are looked for beside `tlapm`, then in their usual places, and are fetched if they are in neither.
-pub(super) fn host(tlapm: &Path) -> Result<Parts> {
+fn host(tlapm: &Path) -> Result<Parts> {
     let was_fetched = tlapm == fetch::place("tlapm")?;
     let tlapm = tlapm.canonicalize()?;
     let existing =
@@ -127,7 +141,7 @@ pub(super) fn host(tlapm: &Path) -> Result<Parts> {
     })
 }
 
-pub(super) fn java_home() -> Result<PathBuf> {
+fn java_home() -> Result<PathBuf> {
     let from_variable = env_var("JAVA_HOME").map(|home| Path::new(&home).join("bin/java"));
     let java = from_variable.into_iter().chain(which::which("java")).find_map(|java| java.canonicalize().ok());
     let java = java.context("SANY needs Java 11 or later, and there is none on PATH or in JAVA_HOME. Install one, or use `nix run .#bench` or an exported toolchain")?;

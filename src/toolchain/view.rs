@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM, Toolchain};
+use super::installation::Toolchain;
+use super::parts::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM};
 use crate::sandbox::{Mount, Sandbox, Spec};
 
 const SYSTEM_FOLDERS: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];

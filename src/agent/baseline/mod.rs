@@ -8,6 +8,7 @@ mod probe;
 mod proof;
 mod scope;
 mod solver;
+mod split;
 mod tactics;
 mod temporal;
 

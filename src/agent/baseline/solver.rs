@@ -1,9 +1,10 @@
 //! Proves a goal with no temporal operator, depth first, and gives up at the first part that resists.
 
-use super::goal::{Goal, Split};
+use super::goal::Goal;
 use super::probe::Prober;
 use super::proof::{Proof, Step, Tactic};
 use super::scope::Scope;
+use super::split::Split;
 use super::tactics::Tactics;
 
 /// Trying parts together saves starts of tlapm, but wastes those that follow a hopeless one.

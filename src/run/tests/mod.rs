@@ -6,7 +6,7 @@ mod table;
 use std::time::Duration;
 
 use super::entry::{Entry, Grade, Launch, Slot};
-use super::next::Policy;
+use super::policy::Policy;
 use super::spend::Spend;
 use crate::check::{Code, Report, Verdict};
 use crate::ending::Ending;

@@ -7,7 +7,8 @@ use crate::check::Code;
 use crate::ending::{Cause, Ending};
 use crate::run::entry::{Entry, Launch, Slot};
 use crate::run::history::History;
-use crate::run::next::{Action, Policy, Start, next_step, start_of, stops_the_run};
+use crate::run::next::{Action, Start, next_step, start_of, stops_the_run};
+use crate::run::policy::Policy;
 use crate::support::digest::Digest;
 
 /// Each word is one entry: a cause ends a launch, and `+` after it means that the file was edited.

@@ -6,7 +6,7 @@ use super::backend::{Backend, Description, Kind};
 use super::environment::Environment;
 use super::install::{self, Installed};
 use super::options::Options;
-use super::provider::{Provider, Route, Saved, table};
+use super::provider::{Offer, Provider, Route, Saved, table};
 use crate::gateway::prices::{Listing, Price};
 use crate::gateway::{Auth, Dialect, Effort, Secrets, Settings};
 use crate::support::UsageError;
@@ -44,7 +44,7 @@ impl Credentials {
     /// What a run would be charged by. Needs no key.
     pub fn price_for(options: &Options) -> Option<Price> {
         let (environment, description) = (Environment::of_process(), options.backend.description());
-        let (provider, model) = (description.provider)(&environment, options.model()?).ok()?;
+        let Offer { provider, model } = (description.provider)(&environment, options.model()?).ok()?;
         let listed = || listing(provider, false, &environment, without_suffix(model)).price;
         options.price.clone().or_else(listed).filter(|_| !description.is_opaque())
     }
@@ -68,7 +68,7 @@ impl Credentials {
 /// Fills in the gateway's side of `settings`.
 fn connect(options: &Options, environment: &Environment, name: &str, settings: &mut Settings) -> Result<Route> {
     let description = options.backend.description();
-    let (provider, model) = (description.provider)(environment, name)?;
+    let Offer { provider, model } = (description.provider)(environment, name)?;
     let asked_for = without_suffix(model);
     if options.replay.is_none() {
         let upstream = (provider.connect)(provider, environment, model, (description.saved)(environment, provider))

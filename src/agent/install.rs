@@ -62,10 +62,9 @@ pub fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Res
     })?;
     let package_folder = package
         .and_then(|package| found.ancestors().find(|folder| folder.ends_with(Path::new("node_modules").join(package))));
-    if let Some((root, program)) =
-        package.zip(package_folder).and_then(|(package, folder)| native_build(name, package, folder))
+    if let Some(native) = package.zip(package_folder).and_then(|(package, folder)| native_build(name, package, folder))
     {
-        return Ok(Some(Installed { name, root, program, node: None }));
+        return Ok(Some(native));
     }
     let first_line = String::from_utf8_lossy(&read_prefix(&found, 100)?).lines().next().unwrap_or_default().to_owned();
     let needs_node = first_line.starts_with("#!") && first_line.ends_with("node");
@@ -112,7 +111,7 @@ fn build_layer(output: &str) -> Result<PathBuf> {
 }
 
 /// npm's command is a launcher for a binary in a package of its own, which needs no Node.js.
-fn native_build(name: &str, package: &str, folder: &Path) -> Option<(PathBuf, PathBuf)> {
+fn native_build(name: &'static str, package: &str, folder: &Path) -> Option<Installed> {
     let platform = format!("{package}-linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
     let root = [folder.join("node_modules"), parent(parent(folder)).to_owned()]
         .iter()
@@ -122,7 +121,7 @@ fn native_build(name: &str, package: &str, folder: &Path) -> Option<(PathBuf, Pa
         .into_iter()
         .flatten()
         .find(|entry| entry.file_name() == name && entry.file_type().is_file())?;
-    Some((root, program.into_path()))
+    Some(Installed { name, root, program: program.into_path(), node: None })
 }
 
 impl Installed {

@@ -13,7 +13,7 @@ use super::blame::{self, Facts};
 use super::job::{Job, Spent, Work};
 use super::ready::Agent;
 use super::transcript::OUTPUT;
-use super::watch::{Message, Seen, Watch};
+use super::watch::{Message, Seen, Watch, Watched};
 use super::{output, prompt, transcript, workspace};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Reason};
 use crate::gateway::{SessionSettings, Tally};
@@ -75,13 +75,10 @@ impl Agent {
         let on_call = Box::new(move |call| drop(calls.send(Message::Gateway(call))));
         let settings = SessionSettings { token, folder: job.folder.to_owned(), replay: job.recording.clone(), on_call };
         let session = self.gateway.open(process.listener.take().context("the sandbox has no gateway")?, settings)?;
-        std::thread::Builder::new()
-            .spawn(move || exits.send(Message::Exited(process.wait().map(|(exit, _)| exit))).is_ok())?;
+        std::thread::Builder::new().spawn(move || exits.send(Message::Exited(process.wait())).is_ok())?;
         let (secrets, file) = (&self.gateway.settings().secrets, self.file_to_submit(job));
         let watch = Watch { job, session: &session, secrets, stopper, volume: &volume, file, messages };
-        let (exit, seen) = watch.until_exit(received);
-        // The sandbox's own init was killed, which nothing inside can do.
-        let exit = exit.unwrap_or(Exit::of_killed(seen.elapsed));
+        let Watched { exit, seen } = watch.until_exit(received);
         Ok(Finished { exit, volume, tally: session.close(), seen })
     }
 

@@ -54,7 +54,7 @@ pub fn so_far(folder: &Path) -> Result<String> {
 pub fn latest(folder: &Path) -> Option<String> {
     let entries = match gateway::last_turn(folder) {
         Some(Ok(turn)) => entries_of(&Message::Assistant(turn)),
-        Some(Err(error)) => vec![("error", error)],
+        Some(Err(error)) => vec![Entry::new("error", error)],
         None => {
             let line = last_line(&folder.join(OUTPUT)).filter(|line| !line.starts_with(b"{"))?;
             return Some(String::from_utf8_lossy(&line).into_owned());
@@ -70,7 +70,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn entries(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        for (heading, text) in entries.into_iter().filter(|(_, text)| !text.trim().is_empty()) {
+        for Entry { heading, text } in entries.into_iter().filter(|entry| !entry.text.trim().is_empty()) {
             // An entry joins parts that were each blanked alone.
             let text = self.secrets.scrub_text(&excerpt(text.trim_end(), MAX_ENTRY_BYTES));
             writeln!(self.out, "[{heading}]\n{text}\n")?;
@@ -91,7 +91,7 @@ impl Writer<'_> {
                     self.entries(entries_of(message))?;
                 }
             }
-            self.entries(conversation.error.clone().map(|error| ("error", error)))?;
+            self.entries(conversation.error.clone().map(|error| Entry::new("error", error)))?;
         }
         Ok(())
     }
@@ -111,14 +111,15 @@ impl Writer<'_> {
 
 fn entries_of(message: &Message) -> Vec<Entry> {
     match message {
-        Message::System(text) => vec![("system", text.clone())],
-        Message::User(text) => vec![("user", text.clone())],
-        Message::ToolResult { text, .. } => vec![("tool result", text.clone())],
+        Message::System(text) => vec![Entry::new("system", text.clone())],
+        Message::User(text) => vec![Entry::new("user", text.clone())],
+        Message::ToolResult { text, .. } => vec![Entry::new("tool result", text.clone())],
         Message::Assistant(Turn { reasoning, text, calls, stop }) => {
-            let mut entries = vec![("thinking", reasoning.clone()), ("assistant", text.clone())];
-            entries.extend(calls.iter().map(|call| ("tool call", format!("{} {}", call.name, call.arguments))));
+            let mut entries = vec![Entry::new("thinking", reasoning.clone()), Entry::new("assistant", text.clone())];
+            entries
+                .extend(calls.iter().map(|call| Entry::new("tool call", format!("{} {}", call.name, call.arguments))));
             let unusual = stop.filter(|stop| !matches!(stop, Stop::Finished | Stop::ToolCalls));
-            entries.extend(unusual.map(|stop| ("stopped", json_name(&stop))));
+            entries.extend(unusual.map(|stop| Entry::new("stopped", json_name(&stop))));
             entries
         }
     }

@@ -82,8 +82,13 @@ fn spent_by(tally: &Tally, state: &State) -> Spent {
     Spent { time_secs: state.started.elapsed().saturating_sub(tally.excused).as_secs_f64(), usage: tally.usage }
 }
 
+pub(super) struct Watched {
+    pub exit: Exit,
+    pub seen: Seen,
+}
+
 impl Watch<'_> {
-    pub fn until_exit(&self, messages: Receiver<Message>) -> (Result<Exit>, Seen) {
+    pub fn until_exit(&self, messages: Receiver<Message>) -> Watched {
         let mut state = State {
             started: Instant::now(),
             seen: Seen::default(),
@@ -102,7 +107,10 @@ impl Watch<'_> {
             match message {
                 Ok(Message::Exited(exit)) => {
                     state.running.iter().for_each(|check| check.cancellation.cancel());
-                    return (exit, Seen { elapsed: state.started.elapsed(), ..state.seen });
+                    let elapsed = state.started.elapsed();
+                    // An error means that the sandbox's own init was killed, which nothing inside can do.
+                    let exit = exit.unwrap_or(Exit::of_killed(elapsed));
+                    return Watched { exit, seen: Seen { elapsed, ..state.seen } };
                 }
                 Ok(Message::Gateway(Call::Check { query, file, reply })) => {
                     state.waiting = Some(Request { query, file, reply })

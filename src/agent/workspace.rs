@@ -16,9 +16,14 @@ use crate::support::files::{decode_text, files_under, read_prefix};
 pub const PRISTINE: &str = "/benchmark";
 const MAX_SKILL_BYTES: u64 = 16 << 20;
 
-/// Files by their path below the skills folder.
+pub struct SkillFile {
+    /// Below the skills folder.
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+}
+
 pub struct Skills {
-    pub files: Vec<(PathBuf, Vec<u8>)>,
+    pub files: Vec<SkillFile>,
     folder: &'static str,
 }
 
@@ -29,7 +34,8 @@ impl Skills {
         match &options.skills {
             _ if options.backend.is_one_shot() || !options.backend.is_launched() => {}
             None => {
-                files.push(("tlaps-proofs/SKILL.md".into(), include_bytes!("skills/tlaps-proofs/SKILL.md").to_vec()))
+                let content = include_bytes!("skills/tlaps-proofs/SKILL.md").to_vec();
+                files.push(SkillFile { path: "tlaps-proofs/SKILL.md".into(), content });
             }
             Some(own) => {
                 let mut total = 0;
@@ -44,10 +50,11 @@ impl Skills {
                     }
                     // Agents overlook a skill whose front matter is not the very first thing in UTF-8.
                     let is_skill = name.ends_with("SKILL.md");
-                    files.push((name, if is_skill { decode_text(&content).trim_start().into() } else { content }));
+                    let content = if is_skill { decode_text(&content).trim_start().into() } else { content };
+                    files.push(SkillFile { path: name, content });
                 }
                 if !files.is_empty()
-                    && !files.iter().any(|(name, _)| name.ends_with("SKILL.md") && name.iter().count() == 2)
+                    && !files.iter().any(|file| file.path.ends_with("SKILL.md") && file.path.iter().count() == 2)
                 {
                     refuse!("{} holds no skill; each is a folder in it, with a file named SKILL.md", own.display());
                 }
@@ -58,12 +65,12 @@ impl Skills {
 
     pub fn names(&self) -> Vec<String> {
         let skills =
-            self.files.iter().filter(|(path, _)| path.ends_with("SKILL.md")).filter_map(|(path, _)| path.iter().next());
+            self.files.iter().filter(|file| file.path.ends_with("SKILL.md")).filter_map(|file| file.path.iter().next());
         skills.map(|name| name.to_string_lossy().into_owned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn digest(&self) -> Digest {
-        let files = self.files.iter().map(|(path, content)| (path.to_string_lossy(), Digest::of(content)));
+        let files = self.files.iter().map(|file| (file.path.to_string_lossy(), Digest::of(&file.content)));
         Digest::of_json(&files.collect::<Vec<_>>())
     }
 
@@ -89,9 +96,9 @@ pub fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
         .context
         .iter()
         .map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.text.as_str()) });
-    let guides = skills.files.iter().map(|(name, content)| Seed {
+    let guides = skills.files.iter().map(|SkillFile { path, content }| Seed {
         executable: content.starts_with(b"#!"),
-        ..Seed::new(workspace.join(skills.folder).join(name), content.clone())
+        ..Seed::new(workspace.join(skills.folder).join(path), content.clone())
     });
     let mut seeds: Vec<Seed> = context.chain(guides).collect();
     let own_file = task_path(task);

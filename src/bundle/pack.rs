@@ -15,6 +15,7 @@ use super::outcome::Outcome;
 use super::signature;
 use crate::agent::Credentials;
 use crate::gateway::{Fingerprints, Secrets};
+use crate::run::Results;
 use crate::run::folder::{DRAFTS, JOURNAL, RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
 use crate::support::archive::Writer;
 use crate::support::digest::{Digest, canonical_json};
@@ -66,7 +67,7 @@ impl Keys {
 }
 
 pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
-    let (settings, mut records) = crate::run::read(folder)?.with_context(|| {
+    let Results { settings, mut records } = crate::run::read(folder)?.with_context(|| {
         format!("{} holds no run of this tool; give the --output-dir of one", folder.root.display())
     })?;
     // A proof is a task that has been filled in, and a reason may quote a line of it.

@@ -17,7 +17,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use super::sany::is_acceptance;
 use super::tools::{Modules, Tools};
-use crate::sandbox::{Process, Streams};
+use crate::sandbox::{Merged, Process, Streams};
 
 /// The command line is fixed, so it names a module that extends the one to check.
 const ENTRY: &str = "TlapsBenchEntry";
@@ -66,7 +66,7 @@ impl Resident {
         spec.argv.push("-d".into());
         spec.argv.extend(std::iter::repeat_n(format!("{ENTRY}.tla"), CHECKS_PER_PROCESS));
         spec.limits.wall = None;
-        let (streams, input, output) = Streams::merged()?;
+        let Merged { streams, input, output } = Streams::merged()?;
         Ok(Self { process: sandbox.spawn(spec, streams)?, input, output: BufReader::new(output), checks: 0 })
     }
 

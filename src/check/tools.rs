@@ -13,7 +13,7 @@ use super::sany::out_of_time;
 use super::toolbox::{STRETCH, Trace};
 use super::verdict::Reason;
 use crate::sandbox::{
-    Captured, Exit, Isolation, Limits, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
+    Captured, Exit, Isolation, Limits, Merged, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
 };
 use crate::toolchain::{BACKENDS, JAVA, Prover, SANY, STDLIB, Toolchain, isabelle};
 
@@ -165,7 +165,7 @@ impl Tools<'_> {
         spec.argv = vec![sandbox.path(&format!("{GRADER}/bin/tlapm"))];
         spec.argv.extend(flags.split(' ').map(str::to_owned).chain([format!("{}.tla", modules[0].0)]));
         // tlapm spins once its input ends, so the pipe stays open.
-        let (streams, _input, output) = Streams::merged()?;
+        let Merged { streams, input: _input, output } = Streams::merged()?;
         let process = sandbox.spawn(spec, streams)?;
         self.register(&process.stopper());
         let (mut trace, started) = (Trace::default(), Instant::now());
@@ -175,7 +175,7 @@ impl Tools<'_> {
                 tracing::trace!("{:.2?} {budget:?} line {}: {:?}", started.elapsed(), traced.line, traced.tries.last());
             }
         }
-        let (mut exit, _) = process.wait()?;
+        let mut exit = process.wait()?;
         self.settle(&mut exit);
         Ok((trace, exit))
     }

@@ -53,17 +53,10 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         }
         None => None,
     };
-    let mut is_ready = checker.is_some();
-    for ((prover, statement, proof), checker) in TRUTHS.iter().zip(checker.iter().cycle()) {
-        let is_installed = checker.toolchain.has_prover(*prover);
-        let proved = checker.try_theorem(statement, proof, false).and_then(|report| {
-            ensure!(is_installed, "not in this toolchain; a proof that asks for it gets ERROR");
-            ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render());
-            Ok(())
-        });
-        is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()
-            || !is_installed;
-    }
+    let is_ready = match &checker {
+        Some(checker) => try_provers(checker)?,
+        None => false,
+    };
     for backend in Backend::ALL.into_iter().filter(|backend| backend.default_model().is_some()) {
         let options = agent::Options { backend, allow_unpriced_model: true, ..Default::default() };
         finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
@@ -71,4 +64,20 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         })?;
     }
     Ok(if is_ready { 0 } else { FAILED })
+}
+
+/// Whether each prover that the toolchain has proves something.
+fn try_provers(checker: &Checker) -> Result<bool> {
+    let mut all_work = true;
+    for (prover, statement, proof) in &TRUTHS {
+        let is_installed = checker.toolchain.has_prover(*prover);
+        let proved = checker.try_theorem(statement, proof, false).and_then(|report| {
+            ensure!(is_installed, "not in this toolchain; a proof that asks for it gets ERROR");
+            ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render());
+            Ok(())
+        });
+        let works = finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some();
+        all_work &= works || !is_installed;
+    }
+    Ok(all_work)
 }

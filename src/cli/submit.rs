@@ -25,8 +25,8 @@ pub struct MergeArgs {
 
 pub fn merge(MergeArgs { shards, output }: MergeArgs) -> Result<u8> {
     let folder = RunFolder::new(output);
-    let (settings, records) = crate::run::merge::merge(&shards, &folder)?;
-    write_summary(&folder.root, &settings, &records)?;
+    let merged = crate::run::merge::merge(&shards, &folder)?;
+    write_summary(&folder.root, &merged.settings, &merged.records)?;
     conclude(&folder)
 }
 

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::account::{CURSOR_KEY_EXCHANGE, Outgoing, shown, token_in, unreachable};
 use super::format::faults;
-use super::http::{Reply, refusal, reply, streamed_reply};
+use super::http::{Refusal, Reply, Streamed, refusal, reply, streamed_reply};
 use super::inlet::{Framing, Inlet};
 use super::session::SessionState;
 use crate::ending::{Cause, Ending};
@@ -48,7 +48,7 @@ const FORWARDED: [&str; 10] = [
     "x-original-request-id",
 ];
 
-pub async fn answer(head: Parts, body: Bytes, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
+pub async fn answer(head: Parts, body: Bytes, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     match head.uri.path() {
         CURSOR_KEY_EXCHANGE => Ok(stand_in_token(&session.settings.token)),
         path if PASSED_ON.contains(&path) => pass_on(&head, body, session).await.map_err(|fault| {
@@ -106,7 +106,7 @@ async fn pass_on(head: &Parts, body: Bytes, session: &Arc<SessionState>) -> Resu
     if is_run {
         session.conclude(None);
     }
-    let (answer, chunks) = streamed_reply(inlet.status, inlet.header("content-type"));
+    let Streamed { answer, chunks } = streamed_reply(inlet.status, inlet.header("content-type"));
     session.spawn(async move {
         while let Some(chunk) = inlet.next().await
             && chunks.send(Ok(Frame::data(chunk))).await.is_ok()

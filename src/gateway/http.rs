@@ -15,12 +15,18 @@ const MAX_REQUEST_BYTES: usize = 64 << 20;
 
 pub type Reply = Response<BoxBody<Bytes, std::io::Error>>;
 
-/// Agent CLIs retry most statuses at length, but not 400.
-pub fn refusal(why: impl Into<String>) -> (StatusCode, String) {
-    (StatusCode::BAD_REQUEST, why.into())
+/// Why the gateway does not serve a request.
+pub struct Refusal {
+    pub status: StatusCode,
+    pub why: String,
 }
 
-pub async fn read_body(body: Incoming) -> Result<Bytes, (StatusCode, String)> {
+/// Agent CLIs retry most statuses at length, but not 400.
+pub fn refusal(why: impl Into<String>) -> Refusal {
+    Refusal { status: StatusCode::BAD_REQUEST, why: why.into() }
+}
+
+pub async fn read_body(body: Incoming) -> Result<Bytes, Refusal> {
     let collected = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
     Ok(collected
         .map_err(|error| refusal(format!("cannot read the request, or it is over 64 MiB: {error}")))?
@@ -57,8 +63,13 @@ pub fn passed_on(status: StatusCode, content_type: &str, body: String, fault: Op
 pub type Chunks = mpsc::Sender<std::io::Result<Frame<Bytes>>>;
 
 /// A reply whose body is yet to come.
-pub fn streamed_reply(status: StatusCode, content_type: &str) -> (Reply, Chunks) {
+pub struct Streamed {
+    pub answer: Reply,
+    pub chunks: Chunks,
+}
+
+pub fn streamed_reply(status: StatusCode, content_type: &str) -> Streamed {
     let (chunks, mut received) = mpsc::channel(8);
     let body = StreamBody::new(futures_util::stream::poll_fn(move |context| received.poll_recv(context)));
-    (reply(status, content_type, "").map(|_| body.boxed()), chunks)
+    Streamed { answer: reply(status, content_type, "").map(|_| body.boxed()), chunks }
 }

@@ -157,7 +157,16 @@ struct Heading {
     date: Date,
 }
 
-fn rows() -> impl Iterator<Item = (&'static str, &'static str, &'static RawValue)> {
+/// In the table it is an array, in this order.
+#[derive(Deserialize)]
+struct Row<'a> {
+    provider: &'a str,
+    model: &'a str,
+    #[serde(borrow)]
+    listing: &'a RawValue,
+}
+
+fn rows() -> impl Iterator<Item = Row<'static>> {
     TABLE.lines().skip(1).map(|line| serde_json::from_str(line).expect("the built-in table is valid"))
 }
 
@@ -165,9 +174,9 @@ impl Listing {
     /// Looks under each of `providers` in turn, and then under the makers. Versions are written with dots or dashes.
     pub fn of(providers: &[&str], model: &str) -> Self {
         let dashed = model.replace('.', "-");
-        let namesakes: Vec<_> = rows().filter(|(_, name, _)| name.replace('.', "-") == dashed).collect();
+        let namesakes: Vec<_> = rows().filter(|row| row.model.replace('.', "-") == dashed).collect();
         let mut listings = providers.iter().chain(&MAKERS).filter_map(|wanted| {
-            let (.., listing) = namesakes.iter().find(|(provider, ..)| provider == wanted)?;
+            let Row { listing, .. } = namesakes.iter().find(|row| row.provider == *wanted)?;
             Some((wanted, serde_json::from_str::<Self>(listing.get()).expect("the built-in table is valid")))
         });
         let Some((provider, first)) = listings.next() else { return Self::default() };
@@ -194,7 +203,7 @@ mod tests {
 
     #[test]
     fn every_row_can_be_read() {
-        for (provider, model, listing) in rows() {
+        for Row { provider, model, listing } in rows() {
             let listing: Listing = serde_json::from_str(listing.get()).unwrap();
             let is_sound = |price: Price| price.standard.rates.cache_read <= price.standard.rates.input;
             assert!(listing.price.is_none_or(is_sound), "{provider} {model}");

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::account::{Outgoing, Upstream, shown, token_in, unreachable};
 use super::exchange::{Exchange, Stage};
 use super::format::{Dialect, faults};
-use super::http::{Reply, error_reply, passed_on, streamed_reply};
+use super::http::{Reply, Streamed, error_reply, passed_on, streamed_reply};
 use super::inlet::{Framing, Inlet};
 use super::policy::Admitted;
 use super::session::SessionState;
@@ -117,7 +117,7 @@ impl Relay {
     async fn carry(mut self) {
         match self.send().await {
             Some(Ok(inlet)) => {
-                let (mut answer, chunks) = streamed_reply(StatusCode::OK, inlet.header("content-type"));
+                let Streamed { mut answer, chunks } = streamed_reply(StatusCode::OK, inlet.header("content-type"));
                 answer.headers_mut().extend(inlet.headers.get(TURN_STATE).map(|state| (TURN_STATE, state.clone())));
                 drop(self.agent.send(answer));
                 self.exchange.pump(inlet, chunks).await;

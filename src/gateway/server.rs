@@ -15,7 +15,7 @@ use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::http::{Reply, error_reply, read_body, refusal, reply};
+use super::http::{Refusal, Reply, error_reply, read_body, refusal, reply};
 use super::session::{Call, SessionState};
 use super::{cursor, edit, policy, relay, tunnel};
 use crate::support::excerpt;
@@ -55,20 +55,20 @@ fn serve(
 
 async fn answer(request: Request<Incoming>, session: Arc<SessionState>) -> Reply {
     let what = format!("{} {}", request.method(), request.uri());
-    route(request, &session).await.unwrap_or_else(|(status, why)| {
+    route(request, &session).await.unwrap_or_else(|Refusal { status, why }| {
         log_refusal(&session, &what, &why);
         error_reply(status, &why)
     })
 }
 
-async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
+async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     if !has_token(&request, &session.settings.token) {
         let status = if request.method() == Method::CONNECT {
             StatusCode::PROXY_AUTHENTICATION_REQUIRED
         } else {
             StatusCode::BAD_REQUEST
         };
-        return Err((status, "the request lacks this task's token".into()));
+        return Err(Refusal { status, why: "the request lacks this task's token".into() });
     }
     // A client that has been given a proxy sends its requests for the gateway itself that way too.
     let is_for_elsewhere = request.uri().authority().is_some_and(|target| *target != session.address.as_str());
@@ -105,7 +105,7 @@ async fn route(request: Request<Incoming>, session: &Arc<SessionState>) -> Resul
     Ok(relay::relay(admitted, head.headers, session.clone()).await)
 }
 
-async fn check(query: String, body: Incoming, session: &SessionState) -> Result<Reply, (StatusCode, String)> {
+async fn check(query: String, body: Incoming, session: &SessionState) -> Result<Reply, Refusal> {
     let turn = session.check_turn.clone().acquire_owned().await;
     let (lines, mut received) = mpsc::unbounded_channel();
     let file = read_body(body).await?;

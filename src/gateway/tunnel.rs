@@ -11,23 +11,24 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::http::{Reply, read_body, refusal, reply};
+use super::http::{Refusal, Reply, read_body, refusal, reply};
 use super::session::SessionState;
 use crate::support::download;
 
-fn admit(uri: &Uri, default_port: u16, session: &SessionState) -> Result<String, (StatusCode, String)> {
+fn admit(uri: &Uri, default_port: u16, session: &SessionState) -> Result<String, Refusal> {
     let (name, port) = (uri.host().unwrap_or_default().to_lowercase(), uri.port_u16().unwrap_or(default_port));
     if session.shared.settings.allowed_hosts.iter().any(|allowed| allowed.covers(&name, port)) {
         return Ok(format!("{name}:{port}"));
     }
-    Err((StatusCode::FORBIDDEN, format!("{name}:{port} is not on the allow-list; --allow-host adds a host")))
+    let why = format!("{name}:{port} is not on the allow-list; --allow-host adds a host");
+    Err(Refusal { status: StatusCode::FORBIDDEN, why })
 }
 
-fn unreachable(error: impl std::fmt::Display) -> (StatusCode, String) {
-    (StatusCode::BAD_GATEWAY, format!("cannot reach it: {error}"))
+fn unreachable(error: impl std::fmt::Display) -> Refusal {
+    Refusal { status: StatusCode::BAD_GATEWAY, why: format!("cannot reach it: {error}") }
 }
 
-pub async fn connect(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
+pub async fn connect(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     let mut far = dial(&admit(request.uri(), 443, session)?).await.map_err(unreachable)?;
     session.spawn(async move {
         if let Ok(near) = hyper::upgrade::on(request).await {
@@ -63,7 +64,7 @@ async fn dial(target: &str) -> io::Result<TcpStream> {
 }
 
 /// Clients send plain HTTP to a proxy whole, with no tunnel.
-pub async fn forward(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, (StatusCode, String)> {
+pub async fn forward(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     let target = admit(request.uri(), 80, session)?;
     let (mut head, body) = request.into_parts();
     let url = format!("http://{target}{}", head.uri.path_and_query().map_or("/", |path| path.as_str()));

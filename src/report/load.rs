@@ -132,7 +132,7 @@ impl Run {
 
     fn read(name: &str, path: &Path) -> Result<Self> {
         if path.is_dir()
-            && let Some((settings, records)) = crate::run::read(&RunFolder::new(path))?
+            && let Some(crate::run::Results { settings, records }) = crate::run::read(&RunFolder::new(path))?
         {
             return Ok(Self { evidence: Evidence::Folder(path.to_owned()), ..Self::of(name, &settings, records) });
         }

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::entry::Flags;
-use super::history::History;
+use super::history::{History, Plan};
 use super::record::Record;
 use super::settings::{FORMAT_VERSION, PlannedTask, Settings};
 use crate::agent::Agent;
@@ -74,11 +73,11 @@ impl RunFolder {
     }
 
     /// The journal has the settings. `run.json` stands in for it in format 1, and where a line is `damaged`.
-    pub(super) fn plan(&self, history: &History, damaged: &[usize]) -> Result<Option<(Settings, Flags)>> {
+    pub(super) fn plan(&self, history: &History, damaged: &[usize]) -> Result<Option<Plan>> {
         let path = self.root.join(SETTINGS);
-        let flags = history.plan.as_ref().map(|(_, flags)| flags.clone()).unwrap_or_default();
+        let flags = history.plan.as_ref().map(|plan| plan.flags.clone()).unwrap_or_default();
         let settings = match &history.plan {
-            Some((settings, _)) if damaged.is_empty() || !path.exists() => {
+            Some(Plan { settings, .. }) if damaged.is_empty() || !path.exists() => {
                 require_known(settings.format).map(|()| settings.clone())
             }
             _ if path.exists() => read_text(&path).and_then(|text| parse_settings(text.as_bytes())),
@@ -88,7 +87,7 @@ impl RunFolder {
                 path.display()
             ),
         };
-        Ok(Some((settings.with_context(|| format!("{} is not valid", path.display()))?, flags)))
+        Ok(Some(Plan { settings: settings.with_context(|| format!("{} is not valid", path.display()))?, flags }))
     }
 
     pub(super) fn save_settings(&self, settings: &Settings) -> Result<()> {
@@ -115,7 +114,7 @@ impl RunFolder {
             .skills
             .files
             .iter()
-            .try_for_each(|(name, content)| write_file(&input.join("skills").join(name), content))?;
+            .try_for_each(|file| write_file(&input.join("skills").join(&file.path), &file.content))?;
         write_file(&input.join("prompt.txt"), agent.prompt(task, false))
     }
 

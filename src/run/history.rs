@@ -50,11 +50,23 @@ pub struct TaskHistory {
     pub used_pass: u32,
 }
 
+#[derive(Clone)]
+pub struct Plan {
+    pub settings: Settings,
+    pub flags: Flags,
+}
+
+/// A round's last launch, with its grade.
+pub struct Scored<'a> {
+    pub launch: &'a Launch,
+    pub grade: &'a Grade,
+}
+
 #[derive(Default)]
 pub struct History {
     tasks: HashMap<String, TaskHistory>,
     /// Absent in format 1.
-    pub plan: Option<(Settings, Flags)>,
+    pub plan: Option<Plan>,
     pub pass: u32,
     /// The last pass was seen to its end, bundle and all.
     pub has_finished: bool,
@@ -66,9 +78,9 @@ pub fn total(amounts: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
 }
 
 impl Round {
-    pub fn scored(&self) -> Option<(&Launch, &Grade)> {
+    pub fn scored(&self) -> Option<Scored<'_>> {
         match &self.state {
-            State::Graded(grade) => self.launches.last().map(|launch| (launch, grade.as_ref())),
+            State::Graded(grade) => self.launches.last().map(|launch| Scored { launch, grade }),
             _ => None,
         }
     }
@@ -154,7 +166,7 @@ impl TaskHistory {
     }
 
     pub fn has_verdict(&self, verdict: Verdict) -> bool {
-        self.rounds().filter_map(Round::scored).any(|(_, grade)| grade.verdict == verdict)
+        self.rounds().filter_map(Round::scored).any(|scored| scored.grade.verdict == verdict)
     }
 }
 
@@ -189,11 +201,11 @@ impl History {
 
     fn replan(&mut self, settings: Settings, flags: Flags) {
         // Only submissions are graded again under new rules.
-        if self.plan.as_ref().is_some_and(|(earlier, _)| earlier.rules != settings.rules) {
+        if self.plan.as_ref().is_some_and(|earlier| earlier.settings.rules != settings.rules) {
             let rounds = self.tasks.values_mut().flat_map(|task| task.attempts.iter_mut().flatten());
             rounds.for_each(|round| round.trail.forget_checks());
         }
-        self.plan = Some((settings, flags));
+        self.plan = Some(Plan { settings, flags });
     }
 
     fn begin(&mut self, pass: u32, tasks: Option<Vec<String>>) {

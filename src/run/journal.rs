@@ -68,13 +68,18 @@ pub fn scan_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> Resul
     Ok(found)
 }
 
-pub fn read(path: &Path) -> Result<(History, Scan)> {
+pub struct Contents {
+    pub history: History,
+    pub scan: Scan,
+}
+
+pub fn read(path: &Path) -> Result<Contents> {
     let mut history = History::default();
     let found = scan(path, |line| {
         history.apply(line.entry);
         Ok(())
     })?;
-    Ok((history, found))
+    Ok(Contents { history, scan: found })
 }
 
 /// Open for writing, by one runner at a time.
@@ -86,7 +91,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, warn: &dyn Fn(&str)) -> Result<Self> {
         let file = File::options()
             .create(true)
             .append(true)
@@ -99,10 +104,10 @@ impl Journal {
                 parent(path).display()
             ),
             Err(TryLockError::Error(error)) => {
-                tracing::warn!("this file system has no locks ({error}), so start only one runner in this folder")
+                warn(&format!("this file system has no locks ({error}), so start only one runner in this folder"))
             }
         }
-        let (history, Scan { length, damaged }) = read(path)?;
+        let Contents { history, scan: Scan { length, damaged } } = read(path)?;
         file.set_len(length)?;
         Ok(Self { file, length: Mutex::new(length), history: Mutex::new(history), damaged })
     }

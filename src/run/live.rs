@@ -91,7 +91,7 @@ impl Follower {
             history.apply(line.entry);
             Ok(())
         })?;
-        let Some((settings, _)) = folder.plan(&history, &scan.damaged)? else { return Ok(None) };
+        let Some(settings) = folder.plan(&history, &scan.damaged)?.map(|plan| plan.settings) else { return Ok(None) };
         let planned = settings.own_tasks().into_iter().map(|task| (task.id.clone(), task.clone())).collect();
         let (tasks, offset) = (BTreeMap::new(), scan.length);
         let mut follower = Self { folder, settings, has_runner, tasks, planned, history, heard, inode, offset };

@@ -12,7 +12,7 @@ use super::journal::{self, Line};
 use super::next::is_complete;
 use super::record::Record;
 use super::settings::{FORMAT_VERSION, Settings};
-use super::stored::{Stored, read};
+use super::stored::{Results, Stored, read};
 use crate::support::digest::Digest;
 use crate::support::files::{files_under, parent, write_atomic_with};
 
@@ -23,7 +23,7 @@ struct Part {
 }
 
 /// Copies the shards into `output`. Nothing is written unless they make up one whole run.
-pub fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<(Settings, Vec<Record>)> {
+pub fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<Results> {
     let parts = shards.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
     let settings = joint_settings(&parts)?;
     require_whole(&parts, &settings)?;
@@ -42,9 +42,9 @@ pub fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<(Settings, Vec<Re
         out.write_all(Line::now(Entry::Planned { settings: Box::new(settings), flags }).text()?.as_bytes())?;
         parts.iter().try_for_each(|part| each_line(&part.folder, |text| Ok(out.write_all(text.as_bytes())?)))
     })?;
-    let (settings, records) = read(output)?.context("the merged run has no settings")?;
-    output.save_results(&records)?;
-    Ok((settings, records))
+    let merged = read(output)?.context("the merged run has no settings")?;
+    output.save_results(&merged.records)?;
+    Ok(merged)
 }
 
 fn open(path: &Path) -> Result<Part> {

@@ -2,6 +2,7 @@
 //!
 //! `entry` → `history` → `next` decide what is to be done, and are pure. `runner` does it, and tells the `journal`.
 
+mod condition;
 mod entry;
 pub mod folder;
 mod former;
@@ -48,5 +49,5 @@ pub use self::request::{Request, Room};
 pub use self::runner::{Event, Happening, Runner};
 pub use self::signals::Signals;
 pub use self::stop::Halt;
-pub use self::stored::{Stored, publish_journal, read, read_checks};
+pub use self::stored::{Results, Stored, publish_journal, read, read_checks};
 pub use self::trail::Stretch;

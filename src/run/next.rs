@@ -51,7 +51,7 @@ pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> 
                 return step(attempt, number, action);
             }
         }
-        let last_grade = rounds.last().and_then(Round::scored).map(|(_, grade)| grade);
+        let last_grade = rounds.last().and_then(Round::scored).map(|scored| scored.grade);
         let has_just_failed = last_grade.is_some_and(|grade| grade.verdict >= Verdict::Fail && grade.slot.pass == pass);
         let has_budget_left =
             || Spend::from(charged(task.launches_of(attempt), policy)).uses_up(&policy.budget).is_none();

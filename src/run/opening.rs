@@ -35,8 +35,8 @@ pub struct Opened {
 impl Opened {
     pub fn new(folder: RunFolder, wanted: Settings, flags: Flags, resume: Resume, warn: &dyn Fn(&str)) -> Result<Self> {
         folder.claim(resume != Resume::No)?;
-        let journal = Journal::open(&folder.journal())?;
-        let earlier = folder.plan(&journal.history(), &journal.damaged)?.map(|(settings, _)| settings);
+        let journal = Journal::open(&folder.journal(), warn)?;
+        let earlier = folder.plan(&journal.history(), &journal.damaged)?.map(|plan| plan.settings);
         if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.format == 1) {
             former::salvage(&folder, &journal, earlier)?;
         }
@@ -53,7 +53,7 @@ impl Opened {
             ));
         }
         let selected: Vec<PlannedTask> = wanted.own_tasks().into_iter().cloned().collect();
-        let (settings, begins_a_pass) = agree(&journal, earlier, wanted, resume)?;
+        let Agreement { settings, begins_a_pass } = agree(&journal, earlier, wanted, resume)?;
         let reserve = Reserve::hold(&folder.root)?;
         let pulse = Pulse::start(&folder.root);
         let opened = Self { folder, settings, flags, selected, journal, reserve, pulse };
@@ -67,22 +67,30 @@ impl Opened {
     }
 }
 
-/// The settings to go on under, and whether a new pass is due.
-fn agree(journal: &Journal, earlier: Option<Settings>, wanted: Settings, resume: Resume) -> Result<(Settings, bool)> {
+struct Agreement {
+    /// Those to go on under.
+    settings: Settings,
+    begins_a_pass: bool,
+}
+
+fn agree(journal: &Journal, earlier: Option<Settings>, wanted: Settings, resume: Resume) -> Result<Agreement> {
     let history = journal.history();
-    let Some(earlier) = earlier.filter(|_| !history.is_empty()) else { return Ok((wanted, false)) };
+    let Some(earlier) = earlier.filter(|_| !history.is_empty()) else {
+        return Ok(Agreement { settings: wanted, begins_a_pass: false });
+    };
     let has_finished = history.has_finished && next::is_complete(&history, &earlier);
     // A mistyped model or command can be put right, and the tasks that it cost are tried again.
     let is_a_false_start = !history.holds_work() && (!has_finished || resume == Resume::Retry);
     if is_a_false_start && earlier.conflict(&wanted).is_some() {
-        return Ok((wanted, true));
+        return Ok(Agreement { settings: wanted, begins_a_pass: true });
     }
-    Ok((earlier.extended(wanted)?, has_finished && resume == Resume::Retry))
+    Ok(Agreement { settings: earlier.extended(wanted)?, begins_a_pass: has_finished && resume == Resume::Retry })
 }
 
 /// Puts the settings in the journal, unless it has them, and copies them to `run.json`.
 pub(super) fn record_plan(journal: &Journal, folder: &RunFolder, settings: &Settings, flags: &Flags) -> Result<()> {
-    let is_on_record = journal.history().plan.as_ref().is_some_and(|plan| (&plan.0, &plan.1) == (settings, flags));
+    let is_on_record =
+        journal.history().plan.as_ref().is_some_and(|plan| plan.settings == *settings && plan.flags == *flags);
     if !is_on_record {
         journal.append(Entry::Planned { settings: Box::new(settings.clone()), flags: flags.clone() })?;
     }

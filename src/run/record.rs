@@ -7,7 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::entry::Launch;
-use super::history::{Attempt, History, Round, State, TaskHistory, total};
+use super::history::{Attempt, History, Round, Scored, State, TaskHistory, total};
 use super::policy::Policy;
 use super::settings::{PlannedTask, Settings};
 use super::spend::Spend;
@@ -170,7 +170,7 @@ impl Record {
             counted.iter().enumerate().flat_map(|(index, rounds)| graded_rounds(index + 1, rounds)).collect();
         let shown = headline(&graded).map_or(history.attempts.last(), |best| Some(counted[best.attempt - 1]))?;
         let (launch, cut_short) = shown[0].launches.split_last()?;
-        let grade = shown[0].scored().map(|(_, grade)| grade);
+        let grade = shown[0].scored().map(|scored| scored.grade);
         let launches: Vec<&Launch> = history.launches().collect();
         let usage: Usage = launches.iter().map(|launch| launch.usage).sum();
         let termination = termination_of(&shown[0]).or((usage.model_requests > 0).then_some(Termination::InfraError))?;
@@ -189,7 +189,7 @@ impl Record {
             _ => (grade.is_none(), 0),
         };
         let continuation = |(round, played): (usize, &Round)| {
-            let check_verdict = played.scored().map_or(Verdict::Error, |(_, grade)| grade.verdict);
+            let check_verdict = played.scored().map_or(Verdict::Error, |scored| scored.grade.verdict);
             Some(Continuation { round, check_verdict, termination_reason: Some(termination_of(played)?) })
         };
         let some = |names: &Vec<String>| Some(names.clone()).filter(|names| !names.is_empty());
@@ -223,7 +223,7 @@ impl Record {
                 .filter(|count| *count > 0),
             turns: Spend::from(Spent { usage, time_secs: 0.0 }).turns.or(is_free.then_some(0)),
             checking_secs: total(history.rounds().map(|round| round.checking_secs)),
-            grading_secs: total(history.rounds().map(|round| round.scored()?.1.took_secs)),
+            grading_secs: total(history.rounds().map(|round| round.scored()?.grade.took_secs)),
             excused_secs: total(launches.iter().map(|launch| launch.excused_secs)),
             time_secs: Some(launches.iter().map(|launch| launch.time_secs).sum()),
             cpu_secs: launches.iter().map(|launch| launch.cpu_secs).sum(),
@@ -330,12 +330,13 @@ fn termination_of(round: &Round) -> Option<Termination> {
 }
 
 fn passing(counted: &[&Attempt], policy: &Policy) -> Vec<Stretch> {
-    let of = |attempt, first: &Round| Some(first.trail.stretches(attempt, &first.launches, first.scored()?.1, policy));
+    let of =
+        |attempt, first: &Round| Some(first.trail.stretches(attempt, &first.launches, first.scored()?.grade, policy));
     (1..).zip(counted).filter_map(|(attempt, rounds)| of(attempt, &rounds[0])).flatten().collect()
 }
 
 fn graded_rounds(attempt: usize, rounds: &Attempt) -> impl Iterator<Item = Graded> {
-    rounds.iter().map_while(Round::scored).enumerate().map(move |(round, (launch, grade))| Graded {
+    rounds.iter().map_while(Round::scored).enumerate().map(move |(round, Scored { launch, grade })| Graded {
         attempt,
         round,
         submission: launch.submission.as_ref().ok().copied(),

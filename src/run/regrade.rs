@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use super::history::Scored;
 use super::opening::record_plan;
 use super::runner::Runner;
 use super::settings::PlannedTask;
@@ -25,7 +26,7 @@ impl Runner<'_> {
 
     fn regrade(&self, planned: &PlannedTask) -> Result<()> {
         let history = self.journal.history().task(&planned.id).clone();
-        for (launch, earlier) in history.rounds().filter_map(|round| round.scored()) {
+        for Scored { launch, grade: earlier } in history.rounds().filter_map(|round| round.scored()) {
             let Ok(digest) = launch.submission else { continue };
             let (task, began) = (self.load(planned)?, Instant::now());
             let report = self.check(&task, digest)?.context("grading again was interrupted; pass --resume to go on")?;

@@ -27,7 +27,7 @@ pub struct Recorded {
 impl Source {
     pub fn open(run: &Path) -> Result<Self> {
         let folder = RunFolder::new(run);
-        let (history, _) = journal::read(&folder.journal()).context("--replay takes the --output-dir of a run")?;
+        let history = journal::read(&folder.journal()).context("--replay takes the --output-dir of a run")?.history;
         Ok(Self { folder, history })
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::condition::Condition;
 pub use super::planned::PlannedTask;
 use super::setup::Setup;
 use super::shard::Shard;
@@ -93,33 +94,33 @@ impl Settings {
         self.shard.map_or_else(|| self.tasks.iter().collect(), |shard| shard.pick(&self.tasks))
     }
 
-    /// All that could change a result, by the names that the user knows. Those that format 1 lacks come last.
-    fn conditions(&self) -> Vec<(&'static str, String)> {
+    /// All that could change a result. Those that format 1 lacks come last.
+    fn conditions(&self) -> Vec<Condition> {
         fn or_none(value: Option<impl ToString>) -> String {
             value.map_or("none".into(), |value| value.to_string())
         }
         let mut conditions = vec![
-            ("--mode", self.mode.to_string()),
-            ("--backend", self.backend.to_string()),
-            ("--model", or_none(self.model.as_deref())),
-            ("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
-            ("--max-output-tokens", or_none(self.max_output_tokens)),
-            ("--temperature", or_none(self.sampling.temperature)),
-            ("--top-p", or_none(self.sampling.top_p)),
-            ("--request-extra", or_none(self.sampling.extra_as_text())),
-            ("the content of --prompt", or_none(self.prompt.as_ref().map(PromptTemplate::digest))),
-            ("--task-cost", or_none(self.budget.cost_usd)),
-            ("--task-tokens", or_none(self.budget.tokens)),
-            ("--task-turns", or_none(self.budget.turns)),
-            ("--variant", or_none(self.variant)),
-            ("--attempts", self.attempts.to_string()),
-            ("--max-continuations", self.max_continuations.to_string()),
-            ("--skills", format!("{:?}", self.skills)),
-            ("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
-            ("--timeout", self.timeout_secs.to_string()),
-            ("--check-timeout", self.describe_check_limits()),
-            ("the toolchain", self.toolchain.digest.to_string()),
-            ("the version of the grading rules", self.rules.to_string()),
+            Condition::new("--mode", self.mode.to_string()),
+            Condition::new("--backend", self.backend.to_string()),
+            Condition::new("--model", or_none(self.model.as_deref())),
+            Condition::new("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
+            Condition::new("--max-output-tokens", or_none(self.max_output_tokens)),
+            Condition::new("--temperature", or_none(self.sampling.temperature)),
+            Condition::new("--top-p", or_none(self.sampling.top_p)),
+            Condition::new("--request-extra", or_none(self.sampling.extra_as_text())),
+            Condition::new("the content of --prompt", or_none(self.prompt.as_ref().map(PromptTemplate::digest))),
+            Condition::new("--task-cost", or_none(self.budget.cost_usd)),
+            Condition::new("--task-tokens", or_none(self.budget.tokens)),
+            Condition::new("--task-turns", or_none(self.budget.turns)),
+            Condition::new("--variant", or_none(self.variant)),
+            Condition::new("--attempts", self.attempts.to_string()),
+            Condition::new("--max-continuations", self.max_continuations.to_string()),
+            Condition::new("--skills", format!("{:?}", self.skills)),
+            Condition::new("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
+            Condition::new("--timeout", self.timeout_secs.to_string()),
+            Condition::new("--check-timeout", self.describe_check_limits()),
+            Condition::new("the toolchain", self.toolchain.digest.to_string()),
+            Condition::new("the version of the grading rules", self.rules.to_string()),
         ];
         conditions.extend(self.setup.iter().flat_map(Setup::conditions));
         conditions
@@ -138,10 +139,10 @@ impl Settings {
 
     /// The first thing that keeps two sets of results from being one run.
     pub fn conflict(&self, other: &Self) -> Option<String> {
-        if let Some(((name, ours), (_, theirs))) =
+        if let Some((ours, theirs)) =
             self.conditions().into_iter().zip(other.conditions()).find(|(ours, theirs)| ours != theirs)
         {
-            return Some(format!("{name} was {ours} and is now {theirs}"));
+            return Some(format!("{} was {} and is now {}", ours.name, ours.value, theirs.value));
         }
         let inputs: HashMap<&str, Digest> = self.tasks.iter().map(|task| (task.id.as_str(), task.input)).collect();
         let changed =

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+use super::condition::Condition;
 use crate::agent::Agent;
 use crate::sandbox::Limits;
 use crate::support::digest::Digest;
@@ -54,17 +55,23 @@ impl Setup {
     }
 
     /// Defaults go by that name: an upgrade or another node must not make paid work impossible to finish.
-    pub(super) fn conditions(&self) -> Vec<(&'static str, String)> {
+    pub(super) fn conditions(&self) -> Vec<Condition> {
         let chosen = |is_chosen: bool, value: String| if is_chosen { value } else { "the default".into() };
         let size = |bytes| format!("{} ({bytes} bytes)", ByteSize(bytes));
         vec![
-            ("--agent-command", self.agent_command_digest.map_or("none".into(), |digest| digest.to_string())),
-            ("--agent-mount", format!("{:?}", self.agent_mounts)),
-            ("the content of --skills", chosen(self.has_own_skills, self.skills_digest.to_string())),
-            ("--task-memory", chosen(self.task_memory_was_chosen, size(self.task_memory_bytes))),
-            ("--task-disk", size(self.task_disk_bytes)),
-            ("--task-processes", self.task_processes.to_string()),
-            ("--context-window", self.context_window.map_or("the default".into(), |tokens| tokens.to_string())),
+            Condition::new(
+                "--agent-command",
+                self.agent_command_digest.map_or("none".into(), |digest| digest.to_string()),
+            ),
+            Condition::new("--agent-mount", format!("{:?}", self.agent_mounts)),
+            Condition::new("the content of --skills", chosen(self.has_own_skills, self.skills_digest.to_string())),
+            Condition::new("--task-memory", chosen(self.task_memory_was_chosen, size(self.task_memory_bytes))),
+            Condition::new("--task-disk", size(self.task_disk_bytes)),
+            Condition::new("--task-processes", self.task_processes.to_string()),
+            Condition::new(
+                "--context-window",
+                self.context_window.map_or("the default".into(), |tokens| tokens.to_string()),
+            ),
         ]
     }
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::entry::{Check, Entry, Flags};
 use super::folder::RunFolder;
-use super::history::History;
-use super::journal;
+use super::history::{History, Plan};
+use super::journal::{self, Contents};
 use super::record::Record;
 use super::settings::Settings;
 
@@ -24,8 +24,8 @@ impl Stored {
         if !folder.journal().exists() {
             return Ok(None);
         }
-        let (history, scan) = journal::read(&folder.journal())?;
-        Ok(folder.plan(&history, &scan.damaged)?.map(|(settings, flags)| Self { settings, flags, history }))
+        let Contents { history, scan } = journal::read(&folder.journal())?;
+        Ok(folder.plan(&history, &scan.damaged)?.map(|Plan { settings, flags }| Self { settings, flags, history }))
     }
 
     pub fn records(&self) -> Vec<Record> {
@@ -66,10 +66,16 @@ fn implied_by(settings: &Settings) -> Flags {
     flags
 }
 
-pub fn read(folder: &RunFolder) -> Result<Option<(Settings, Vec<Record>)>> {
+/// What `run.json` and `results.json` would hold now.
+pub struct Results {
+    pub settings: Settings,
+    pub records: Vec<Record>,
+}
+
+pub fn read(folder: &RunFolder) -> Result<Option<Results>> {
     let Some(run) = Stored::read(folder)? else { return Ok(None) };
     let records = run.records();
-    Ok(Some((run.settings, records)))
+    Ok(Some(Results { settings: run.settings, records }))
 }
 
 /// The launches, checks and grades, without the lines that serve only to resume.

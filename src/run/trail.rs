@@ -100,9 +100,10 @@ impl Trail {
         let judged = self.versions.iter().filter_map(|version| {
             let is_the_submission = last.submission.as_ref().ok() == Some(&version.file);
             let judgement = if is_the_submission { &graded } else { self.judgements.get(&version.file)? };
-            Some((judgement, spend(version.launch, version.so_far)))
+            Some(Moment { judgement, at: spend(version.launch, version.so_far) })
         });
-        let course: Vec<_> = judged.chain([(&graded, spend(launches.len() - 1, last.spent()))]).collect();
+        let course: Vec<_> =
+            judged.chain([Moment { judgement: &graded, at: spend(launches.len() - 1, last.spent()) }]).collect();
         match grade.theorems.as_slice() {
             [] => stretches_of(attempt, None, &course),
             theorems => theorems.iter().flat_map(|theorem| stretches_of(attempt, Some(&theorem.id), &course)).collect(),
@@ -110,9 +111,15 @@ impl Trail {
     }
 }
 
-fn stretches_of(attempt: usize, theorem: Option<&str>, course: &[(&Judgement, Spend)]) -> Vec<Stretch> {
+/// A file's verdict, and what had been spent when it was written.
+struct Moment<'a> {
+    judgement: &'a Judgement,
+    at: Spend,
+}
+
+fn stretches_of(attempt: usize, theorem: Option<&str>, course: &[Moment]) -> Vec<Stretch> {
     let mut stretches: Vec<Stretch> = Vec::new();
-    for (judgement, at) in course {
+    for Moment { judgement, at } in course {
         let open = stretches.last_mut().filter(|last| last.until.is_none());
         match (judgement.passes(theorem), open) {
             (Some(true), None) => {

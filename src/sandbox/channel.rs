@@ -18,7 +18,12 @@ pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) ->
     Ok(socket.write_all(&body)?)
 }
 
-pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<(T, Vec<OwnedFd>)> {
+pub struct Received<T> {
+    pub message: T,
+    pub fds: Vec<OwnedFd>,
+}
+
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<Received<T>> {
     let mut length = [0; 8];
     let (count, fds) = retry(|| {
         let mut space = nix::cmsg_space!([RawFd; 3]);
@@ -36,7 +41,7 @@ pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<(T, Vec<O
     ensure!(count == length.len(), "the sandbox's helper was killed");
     let mut body = vec![0; u64::from_ne_bytes(length) as usize];
     socket.read_exact(&mut body)?;
-    Ok((postcard::from_bytes(&body)?, fds))
+    Ok(Received { message: postcard::from_bytes(&body)?, fds })
 }
 
 fn retry<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {

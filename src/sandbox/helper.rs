@@ -14,6 +14,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, sethostname, setsid};
 
+use super::channel::Received;
 use super::handover::Supervisor;
 use super::protocol::{Plan, Report};
 use super::spec::{Isolation, USER_ID, WORKSPACE};
@@ -38,7 +39,7 @@ fn run(control: &UnixStream) -> Result<()> {
     signals.thread_block()?;
     // SAFETY: the default action runs no code of ours. An inherited "ignore" would hide our children's exits.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    let (plan, streams): (Plan, _) = channel::receive(control)?;
+    let Received { message: plan, fds: streams } = channel::receive::<Plan>(control)?;
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     // If the machine runs out of memory, the kernel must pick a sandbox and not the runner.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
@@ -75,7 +76,7 @@ fn run(control: &UnixStream) -> Result<()> {
     }
     // The command shares our user id. This keeps it out of our memory and descriptors.
     nix::sys::prctl::set_dumpable(false)?;
-    let (command, supervisor) = start_command(&plan, streams)?;
+    let Running { command, supervisor } = start_command(&plan, streams)?;
     channel::send(control, &Report::Started, &handed.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>())?;
     drop(handed);
     let exit = monitor::watch(command, &plan, control, &signals, &volume, supervisor)?;
@@ -116,7 +117,12 @@ fn raise_loopback() -> Result<()> {
     Ok(())
 }
 
-fn start_command(plan: &Plan, streams: Vec<OwnedFd>) -> Result<(Pid, Option<Supervisor>)> {
+struct Running {
+    command: Pid,
+    supervisor: Option<Supervisor>,
+}
+
+fn start_command(plan: &Plan, streams: Vec<OwnedFd>) -> Result<Running> {
     let [input, output, errors] =
         <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("the runner sent no streams"))?;
     let program = plan.spec.argv.first().context("there is no command")?;
@@ -137,10 +143,10 @@ fn start_command(plan: &Plan, streams: Vec<OwnedFd>) -> Result<(Pid, Option<Supe
     let spawned = unsafe { command.pre_exec(confine) }.spawn();
     drop(command);
     let confined = channel::receive::<Option<String>>(&ours);
-    if let Ok((Some(complaint), _)) = confined {
+    if let Ok(Received { message: Some(complaint), .. }) = confined {
         return Err(anyhow!(complaint));
     }
     let child = spawned.with_context(|| format!("cannot run {program} in the sandbox"))?;
-    let supervisor = confined?.1.pop().map(|notifications| Supervisor::new(notifications, plan.gateway_port));
-    Ok((Pid::from_raw(child.id() as i32), supervisor))
+    let supervisor = confined?.fds.pop().map(|notifications| Supervisor::new(notifications, plan.gateway_port));
+    Ok(Running { command: Pid::from_raw(child.id() as i32), supervisor })
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use super::channel::Received;
 use super::exit::Exit;
 use super::helper::HELPER_COMMAND;
 use super::protocol::{Plan, Report};
@@ -53,12 +54,20 @@ impl Streams {
         Ok(Self { fds, keep_terminal: true })
     }
 
-    /// An input that stays open while its writer lives, and one pipe for both outputs.
-    pub fn merged() -> io::Result<(Self, PipeWriter, PipeReader)> {
+    pub fn merged() -> io::Result<Merged> {
         let (input, keep_open) = io::pipe()?;
         let (reader, output) = io::pipe()?;
-        Ok((Self::new(input, output.try_clone()?, output), keep_open, reader))
+        Ok(Merged { streams: Self::new(input, output.try_clone()?, output), input: keep_open, output: reader })
     }
+}
+
+/// A command's streams, with the runner's ends of them.
+pub struct Merged {
+    pub streams: Streams,
+    /// The command's input stays open while this lives.
+    pub input: PipeWriter,
+    /// Has both of its outputs.
+    pub output: PipeReader,
 }
 
 /// A finished command, with both of its outputs as one text.
@@ -148,8 +157,8 @@ impl Sandbox {
         };
         channel::send(&helper.control, &plan, &streams.fds.each_ref().map(AsRawFd::as_raw_fd))?;
         match channel::receive(&helper.control)? {
-            (Report::Failed(why), _) => bail!(why),
-            (_, fds) => {
+            Received { message: Report::Failed(why), .. } => bail!(why),
+            Received { fds, .. } => {
                 let mut fds = fds.into_iter();
                 let volume = Volume::new(File::from(fds.next().context("the helper sent no volume")?), self.scratch);
                 Ok(Process { listener: fds.next().map(TcpListener::from).or(self.host_listener), volume, helper })
@@ -159,13 +168,14 @@ impl Sandbox {
 
     /// Runs a trusted command to its end. `on_start` gets the means to stop it.
     pub fn capture(self, spec: Spec, on_start: impl FnOnce(Stopper)) -> Result<Captured> {
-        let (streams, keep_open, mut reader) = Streams::merged()?;
-        drop(keep_open);
+        let Merged { streams, input, output: mut reader } = Streams::merged()?;
+        drop(input);
         let process = self.spawn(spec, streams)?;
         on_start(process.stopper());
         let mut output = Vec::new();
         reader.read_to_end(&mut output)?;
-        let (exit, volume) = process.wait()?;
+        let volume = process.volume();
+        let exit = process.wait()?;
         Ok(Captured { exit, output: String::from_utf8_lossy(&output).into_owned(), volume })
     }
 
@@ -221,9 +231,9 @@ impl Process {
     }
 
     /// Returns once no process of the sandbox is left.
-    pub fn wait(self) -> Result<(Exit, Volume)> {
-        match channel::receive(&self.helper.control)?.0 {
-            Report::Exited(exit) => Ok((exit, self.volume)),
+    pub fn wait(self) -> Result<Exit> {
+        match channel::receive(&self.helper.control)?.message {
+            Report::Exited(exit) => Ok(exit),
             Report::Failed(why) => bail!(why),
             Report::Started => bail!("the sandbox started twice"),
         }

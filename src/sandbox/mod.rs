@@ -25,7 +25,7 @@ mod witness;
 
 pub use self::exit::{Exit, Stop};
 pub use self::helper::{HELPER_COMMAND, helper_main};
-pub use self::launch::{Captured, Process, Sandbox, Stopper, Streams};
+pub use self::launch::{Captured, Merged, Process, Sandbox, Stopper, Streams};
 pub use self::monitor::{limit_own_cpu, limit_own_data};
 pub use self::probe::{PROBE_COMMAND, best_isolation};
 pub use self::spec::{HOME, Isolation, Limits, Mount, Seed, Spec, WORKSPACE};

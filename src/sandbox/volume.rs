@@ -45,7 +45,7 @@ impl Volume {
     }
 
     /// Follows no link. Nothing can change under it, as the sandbox has no process left.
-    fn locate(&self, inside: &Path) -> Result<(PathBuf, fs::Metadata), Unreadable> {
+    fn locate(&self, inside: &Path) -> Result<PathBuf, Unreadable> {
         let mut path = self.path();
         let mut found: Option<fs::Metadata> = None;
         for part in inside.strip_prefix("/").unwrap_or(inside) {
@@ -63,7 +63,7 @@ impl Volume {
             }
             found = Some(meta);
         }
-        Ok((path, found.ok_or(Unreadable::Missing)?))
+        found.map(|_| path).ok_or(Unreadable::Missing)
     }
 
     /// For a sandbox that has ended.
@@ -96,7 +96,8 @@ impl Volume {
     /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.
     pub fn snapshot(&self, folder: &str, mut limit: u64) -> Vec<Seed> {
         const COST_OF_A_NAME: u64 = 1024;
-        let Some((root, _)) = self.locate(Path::new(folder)).ok().filter(|(_, meta)| meta.is_dir()) else {
+        let is_a_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        let Some(root) = self.locate(Path::new(folder)).ok().filter(is_a_folder) else {
             return Vec::new();
         };
         let mut seeds = Vec::new();

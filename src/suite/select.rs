@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Suite, problem_sets, stem_of};
+use super::catalogue::Suite;
+use super::entry::{Entry, stem_of};
+use super::problem_sets;
+use super::task::Task;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
@@ -71,6 +74,15 @@ impl Selection {
 }
 
 impl Suite {
+    /// The task with the id that a user has typed.
+    pub fn task(&self, id: &str) -> Result<Task> {
+        let Some(entry) = self.entry(id) else {
+            let hint = near_miss(&self.entries, id).unwrap_or_default();
+            refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", self.mode);
+        };
+        self.load(entry)
+    }
+
     /// The task with this id or file name, or else the only one whose id contains it.
     pub fn only_match(&self, typed: &str) -> Result<&Entry> {
         let matching = Selection { filter: Some(typed.to_owned()), ..Selection::default() }.apply(self)?;
@@ -137,12 +149,4 @@ fn near_miss<'a>(among: impl IntoIterator<Item = &'a Entry>, typed: &str) -> Opt
     let typed = typed.to_lowercase().replace('\\', "/");
     let entry = among.into_iter().find(|entry| entry.id.to_lowercase().contains(&typed))?;
     Some(format!("did you mean {}? ", entry.id))
-}
-
-pub(super) fn known<'a>(suite: &'a Suite, id: &str) -> Result<&'a Entry> {
-    let Some(entry) = suite.entry(id) else {
-        let hint = near_miss(&suite.entries, id).unwrap_or_default();
-        refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", suite.mode);
-    };
-    Ok(entry)
 }

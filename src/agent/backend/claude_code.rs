@@ -7,7 +7,7 @@ use super::description::{Description, Program, Source};
 use super::launcher::{Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::ANTHROPIC;
-use crate::agent::provider::{Provider, Route, Saved, saved_login};
+use crate::agent::provider::{Offer, Provider, Route, Saved, saved_login};
 use crate::gateway::Auth;
 use crate::gateway::account::login::{Issuer, Layout};
 
@@ -20,7 +20,7 @@ pub const AGENT: Description = Description {
     }),
     skills_folder: ".claude/skills",
     five_hour_quota: 80.0,
-    provider: |_, model| Ok((&ANTHROPIC, model)),
+    provider: |_, model| Ok(Offer { provider: &ANTHROPIC, model }),
     saved,
     start,
     ..Description::USUAL

@@ -7,7 +7,7 @@ use super::description::{Description, Kind, Program, Source};
 use super::launcher::{ANSWER, Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{AZURE, OPENAI};
-use crate::agent::provider::{Provider, Route, Saved, saved_login, saved_text};
+use crate::agent::provider::{Offer, Provider, Route, Saved, saved_login, saved_text};
 use crate::gateway::Dialect;
 use crate::gateway::account::login::{Issuer, Layout};
 use crate::sandbox::WORKSPACE;
@@ -49,9 +49,10 @@ const TOOLS: [&str; 13] = [
     "tool_suggest",
 ];
 
-fn provider<'a>(environment: &Environment, model: &'a str) -> Result<(&'static Provider, &'a str)> {
+fn provider<'a>(environment: &Environment, model: &'a str) -> Result<Offer<'a>> {
     let has_azure_key = environment.first(&["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"]).is_some();
-    Ok((if has_azure_key && environment.get("OPENAI_API_KEY").is_none() { &AZURE } else { &OPENAI }, model))
+    let provider = if has_azure_key && environment.get("OPENAI_API_KEY").is_none() { &AZURE } else { &OPENAI };
+    Ok(Offer { provider, model })
 }
 
 /// A login in the browser may save an API key beside its tokens, and to use that would bill a subscriber.

@@ -8,7 +8,7 @@ use super::description::{Description, Program, Source};
 use super::launcher::{Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{COPILOT, COPILOT_OWN_KEY};
-use crate::agent::provider::{Provider, Route};
+use crate::agent::provider::{Offer, Route};
 use crate::gateway::Dialect;
 
 pub const AGENT: Description = Description {
@@ -27,8 +27,9 @@ pub const AGENT: Description = Description {
 
 pub const ONE_SHOT: Description = Description { default_model: AGENT.default_model, provider, ..built_in::ONE_SHOT };
 
-fn provider<'a>(environment: &Environment, model: &'a str) -> Result<(&'static Provider, &'a str)> {
-    Ok((if environment.first(COPILOT_OWN_KEY.endpoints).is_some() { &COPILOT_OWN_KEY } else { &COPILOT }, model))
+fn provider<'a>(environment: &Environment, model: &'a str) -> Result<Offer<'a>> {
+    let provider = if environment.first(COPILOT_OWN_KEY.endpoints).is_some() { &COPILOT_OWN_KEY } else { &COPILOT };
+    Ok(Offer { provider, model })
 }
 
 fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {

@@ -7,7 +7,7 @@ use super::description::{Description, Entry, Program, Source};
 use super::launcher::Launcher;
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::CURSOR;
-use crate::agent::provider::{Provider, Route, Saved, saved_login, saved_text};
+use crate::agent::provider::{Offer, Provider, Route, Saved, saved_login, saved_text};
 use crate::gateway::account::login::{Issuer, Layout};
 use crate::gateway::format::text_of;
 use crate::sandbox::WORKSPACE;
@@ -18,7 +18,7 @@ pub const AGENT: Description = Description {
         command: "cursor-agent",
         source: Source::Installer("curl -fsS https://cursor.com/install | bash"),
     }),
-    provider: |_, model| Ok((&CURSOR, model)),
+    provider: |_, model| Ok(Offer { provider: &CURSOR, model }),
     saved,
     own_transcript: Some(entries),
     start,
@@ -47,10 +47,12 @@ fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
 fn entries(event: &Value) -> Vec<Entry> {
     let words = text_of(&event["message"]["content"]);
     match event["type"].as_str() {
-        Some("user") => vec![("user", words)],
-        Some("assistant") => vec![("assistant", words)],
-        Some("tool_call") if event["subtype"] == "completed" => vec![("tool call", event["tool_call"].to_string())],
-        Some("error") => vec![("error", text_of(&event["message"]))],
+        Some("user") => vec![Entry::new("user", words)],
+        Some("assistant") => vec![Entry::new("assistant", words)],
+        Some("tool_call") if event["subtype"] == "completed" => {
+            vec![Entry::new("tool call", event["tool_call"].to_string())]
+        }
+        Some("error") => vec![Entry::new("error", text_of(&event["message"]))],
         _ => Vec::new(),
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::launcher::Launcher;
 use crate::agent::environment::Environment;
-use crate::agent::provider::{Provider, Route, Saved, table};
+use crate::agent::provider::{Offer, Provider, Route, Saved, table};
 use crate::gateway::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,8 +33,17 @@ pub enum Source {
     Installer(&'static str),
 }
 
-/// A heading and a text, in a transcript.
-pub type Entry = (&'static str, String);
+/// In a transcript.
+pub struct Entry {
+    pub heading: &'static str,
+    pub text: String,
+}
+
+impl Entry {
+    pub fn new(heading: &'static str, text: String) -> Self {
+        Self { heading, text }
+    }
+}
 
 pub struct Description {
     pub kind: Kind,
@@ -45,8 +54,7 @@ pub struct Description {
     pub skills_folder: &'static str,
     /// The share of a subscription's five hours, in percent, at which a run waits.
     pub five_hour_quota: f64,
-    /// The provider of a model, and the name that the model has there.
-    pub provider: for<'a> fn(&Environment, &'a str) -> Result<(&'static Provider, &'a str)>,
+    pub provider: for<'a> fn(&Environment, &'a str) -> Result<Offer<'a>>,
     /// Set if it speaks no other.
     pub dialect: Option<Dialect>,
     pub saved: fn(&Environment, &Provider) -> Option<Saved>,

@@ -7,7 +7,7 @@ use super::description::{Description, Program, Source};
 use super::launcher::Launcher;
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{self, ANTHROPIC, AZURE, BEDROCK, DEEPSEEK, GEMINI, OPENAI};
-use crate::agent::provider::{Provider, Route, Saved, saved_login, saved_text};
+use crate::agent::provider::{Offer, Provider, Route, Saved, saved_login, saved_text};
 use crate::gateway::Dialect;
 use crate::gateway::account::login::{Issuer, Layout};
 use crate::refuse;
@@ -40,15 +40,15 @@ const CHATGPT_LOGIN: Layout = Layout {
     account: Some("/openai-codex/accountId"),
 };
 
-fn provider<'a>(environment: &Environment, name: &'a str) -> Result<(&'static Provider, &'a str)> {
-    let (provider, model) = table::by_name(environment, name)?;
+fn provider<'a>(environment: &Environment, name: &'a str) -> Result<Offer<'a>> {
+    let Offer { provider, model } = table::by_name(environment, name)?;
     if *provider == GEMINI {
         refuse!("pi drops the thought signatures that Gemini's chat endpoint requires; use --backend litellm");
     }
     if *provider == BEDROCK {
         refuse!("pi cannot reach Bedrock through the gateway; use --backend litellm");
     }
-    Ok((provider, model))
+    Ok(Offer { provider, model })
 }
 
 fn saved(environment: &Environment, provider: &Provider) -> Option<Saved> {

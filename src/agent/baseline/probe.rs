@@ -27,6 +27,11 @@ pub struct Prober<'a> {
     has_timed_out: bool,
 }
 
+pub struct Try<'a> {
+    pub goal: &'a Goal,
+    pub tactic: &'a Tactic,
+}
+
 impl<'a> Prober<'a> {
     pub fn new(checker: &'a Checker, task: &'a Task, preamble: &'a str, cancellation: &'a Arc<Cancellation>) -> Self {
         Self { checker, task, preamble, cancellation, outcomes: HashMap::new(), has_timed_out: false }
@@ -41,15 +46,15 @@ impl<'a> Prober<'a> {
     }
 
     pub fn proves(&mut self, goal: &Goal, tactic: &Tactic) -> bool {
-        self.try_together(&[(goal, tactic)]);
+        self.try_together(&[Try { goal, tactic }]);
         self.outcomes.get(&step(goal, tactic, 1)) == Some(&true)
     }
 
     /// Starts tlapm once for all of `tries`, and remembers how each went.
-    pub fn try_together(&mut self, tries: &[(&Goal, &Tactic)]) {
+    pub fn try_together(&mut self, tries: &[Try]) {
         let mut text = format!("{}\nTHEOREM TRUE\n{BEGIN_PROOF}\n", self.preamble);
         let mut placed = Vec::new();
-        for (goal, tactic) in tries {
+        for Try { goal, tactic } in tries {
             let key = step(goal, tactic, 1);
             if !self.outcomes.contains_key(&key) {
                 let first_line = text.lines().count() + 1;
@@ -60,7 +65,7 @@ impl<'a> Prober<'a> {
         if placed.is_empty() || self.is_spent() {
             return;
         }
-        let is_patient = tries.iter().any(|(_, tactic)| tactic.prover == Some(PATIENT_SMT));
+        let is_patient = tries.iter().any(|one| one.tactic.prover == Some(PATIENT_SMT));
         let report = self.check(format!("{text}<1> QED OBVIOUS\n{END_PROOF}\n====\n"), is_patient);
         self.has_timed_out = report.reasons.iter().any(|reason| reason.code == Code::CheckTimeout);
         for (key, lines) in placed {

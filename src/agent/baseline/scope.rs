@@ -26,6 +26,18 @@ pub struct Lemma {
     pub statement: Goal,
 }
 
+pub struct Assumption {
+    /// Its name, or else its text.
+    pub citation: String,
+    pub statement: Formula,
+}
+
+/// The name that a formula calls, and what the call stands for.
+pub struct Unfolded {
+    pub name: String,
+    pub body: Formula,
+}
+
 pub struct Scope<'a> {
     task: &'a Task,
     toolchain: &'a Toolchain,
@@ -38,8 +50,7 @@ pub struct Scope<'a> {
     pub own_definitions: Vec<String>,
     pub variables: Names,
     pub constants: Names,
-    /// Each with the way to cite it: its name, or else its text.
-    pub assumptions: Vec<(String, Formula)>,
+    pub assumptions: Vec<Assumption>,
     pub lemmas: Vec<Lemma>,
     pub library_theorems: Vec<String>,
     /// Whether the module TLAPS, and so `SMT`, `Zenon` and `PTL`, is in scope.
@@ -148,7 +159,8 @@ impl<'a> Scope<'a> {
                 let Some(statement) = children(unit).last() else { return Ok(()) };
                 // tlapm recognises a quoted assumption only word for word, bullets and all.
                 let quoted = || format!("\n{}{}\n", " ".repeat(statement.start_position().column), text(statement));
-                self.assumptions.push((name.unwrap_or_else(quoted), Formula::of(module, statement, &renaming)));
+                let citation = name.unwrap_or_else(quoted);
+                self.assumptions.push(Assumption { citation, statement: Formula::of(module, statement, &renaming) });
             }
             ("theorem", Some(name)) if view.is_library => self.library_theorems.push(name),
             ("theorem", Some(name)) if !view.is_instance => {
@@ -184,8 +196,7 @@ impl<'a> Scope<'a> {
         self.reach(&formula.mentions).contains(name)
     }
 
-    /// The name that `formula` calls, and what the call stands for.
-    pub fn unfold(&self, formula: &Formula) -> Option<(String, Formula)> {
+    pub fn unfold(&self, formula: &Formula) -> Option<Unfolded> {
         let Shape::Call(name, arguments) = formula.shape() else { return None };
         let definition = self.definitions.get(&name)?;
         let is_first_order = definition.parameters.iter().all(|parameter| !parameter.contains('('));
@@ -194,7 +205,7 @@ impl<'a> Scope<'a> {
         }
         let argument =
             |name: &str| Some(arguments[definition.parameters.iter().position(|own| own == name)?].enclosed());
-        Some((name, self.with_fresh_names(&definition.body).renamed(&argument)))
+        Some(Unfolded { body: self.with_fresh_names(&definition.body).renamed(&argument), name })
     }
 
     /// TLA+ has no shadowing, so a formula can be pasted anywhere only if its bound names are new.

@@ -1,7 +1,7 @@
 //! Proves a goal with no temporal operator, depth first, and gives up at the first part that resists.
 
 use super::goal::Goal;
-use super::probe::Prober;
+use super::probe::{Prober, Try};
 use super::proof::{Proof, Step, Tactic};
 use super::scope::Scope;
 use super::split::Split;
@@ -63,7 +63,8 @@ impl Solver<'_> {
                 return None;
             }
             let plans: Vec<Plan> = batch.iter().map(|part| self.plan(part)).collect();
-            let first_tries = plans.iter().filter_map(|plan| Some((&plan.goal, plan.tactics.first()?)));
+            let first_tries =
+                plans.iter().filter_map(|plan| Some(Try { goal: &plan.goal, tactic: plan.tactics.first()? }));
             self.prober.try_together(&first_tries.collect::<Vec<_>>());
             for plan in plans {
                 let part = plan.goal.clone();

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Names, PRIMED, Shape};
 use super::goal::Goal;
-use super::scope::Scope;
+use super::scope::{Scope, Unfolded};
 
 /// Goals that together give their parent, once `unfolded` is expanded. Each begins with the parent's assumptions.
 pub struct Split {
@@ -17,7 +17,7 @@ impl Goal {
         (0..self.assumed.len()).filter(is_open).find_map(|index| {
             let mut unfolded = Names::new();
             let mut hypothesis = self.assumed[index].clone();
-            if let Some((name, body)) = scope.unfold(&hypothesis) {
+            if let Some(Unfolded { name, body }) = scope.unfold(&hypothesis) {
                 unfolded.insert(name);
                 hypothesis = body;
             }
@@ -54,7 +54,7 @@ impl Goal {
                     continue;
                 }
                 _ => {
-                    let (name, body) = scope.unfold(&goal.claim)?;
+                    let Unfolded { name, body } = scope.unfold(&goal.claim)?;
                     goal.claim = unfolded.insert(name).then_some(body)?;
                     continue;
                 }
@@ -78,9 +78,9 @@ fn cases(scope: &Scope, action: &Formula, kept: &Names, unfolded: &mut Names) ->
             cases(scope, &body, kept, unfolded).into_iter().map(|case| [declared.clone(), case].concat()).collect()
         }
         _ => {
-            let definition = scope.unfold(action).filter(|(name, _)| !kept.contains(name));
+            let definition = scope.unfold(action).filter(|call| !kept.contains(&call.name));
             let mut deeper = Names::new();
-            let found = definition.map(|(name, body)| (name, cases(scope, &body, kept, &mut deeper)));
+            let found = definition.map(|Unfolded { name, body }| (name, cases(scope, &body, kept, &mut deeper)));
             let Some((name, found)) = found.filter(|(_, found)| found.len() > 1) else {
                 return vec![vec![action.clone()]];
             };

@@ -3,7 +3,7 @@
 use super::formula::{Formula, Names, PRIMED, SECOND_ORDER, Shape, TEMPORAL};
 use super::goal::Goal;
 use super::proof::{PATIENT_SMT, Tactic};
-use super::scope::{Lemma, Scope};
+use super::scope::{Assumption, Lemma, Scope};
 
 /// More facts than this slow a prover down more often than they help it.
 const MAX_LEMMAS: usize = 6;
@@ -60,7 +60,7 @@ impl<'a> Tactics<'a> {
             lemmas.iter().map(|lemma| lemma.name.clone()).chain(self.counting_theorems()).collect();
         let own = self.goal.mentions();
         let with_lemmas = lemmas.iter().flat_map(|lemma| lemma.statement.mentions()).chain(own.clone()).collect();
-        let assumptions = self.scope.assumptions.iter().map(|(_, statement)| statement);
+        let assumptions = self.scope.assumptions.iter().map(|assumption| &assumption.statement);
         let conclusions = lemmas.iter().map(|lemma| &lemma.statement.claim).chain(assumptions);
         let concluded: Names = conclusions.flat_map(|conclusion| conclusion.mentions.clone()).collect();
         // A fact about an operator is there so that its definition need not be.
@@ -104,11 +104,11 @@ impl<'a> Tactics<'a> {
         let is_own =
             |name: &&String| self.scope.constants.contains(*name) || self.scope.definitions.contains_key(*name);
         let mut unused: Vec<_> = self.scope.assumptions.iter().collect();
-        while let Some(index) = unused.iter().position(|(_, statement)| {
+        while let Some(index) = unused.iter().position(|Assumption { statement, .. }| {
             let names = self.scope.reach(&statement.mentions);
             !names.contains(TEMPORAL) && names.iter().filter(is_own).any(|name| reached.contains(name))
         }) {
-            let (citation, statement) = unused.remove(index);
+            let Assumption { citation, statement } = unused.remove(index);
             facts.push(citation.clone());
             reached.extend(self.scope.reach_through(&statement.mentions, &expands));
         }

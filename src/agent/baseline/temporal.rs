@@ -3,7 +3,7 @@
 use super::formula::{Formula, Names, PRIMED, Shape, TEMPORAL};
 use super::goal::Goal;
 use super::proof::{Proof, Step, Tactic};
-use super::scope::Scope;
+use super::scope::{Scope, Unfolded};
 use super::solver::Solver;
 use super::tactics::is_about_types;
 
@@ -36,7 +36,7 @@ impl Behaviour {
             Shape::Always(step) if matches!(step.shape(), Shape::ActionOrStutter { .. }) => self.steps.push(step),
             Shape::Always(invariant) if !scope.involves(&invariant, TEMPORAL) => self.invariants.push(invariant),
             _ => match scope.unfold(&formula) {
-                Some((name, body)) => {
+                Some(Unfolded { name, body }) => {
                     self.unfolded.insert(name);
                     self.add(scope, body);
                 }
@@ -82,7 +82,7 @@ fn from_lemmas_alone(solver: &mut Solver, theorem: &Goal) -> Option<Proof> {
 fn by_induction(solver: &mut Solver, theorem: &Goal) -> Option<Proof> {
     let scope = solver.scope;
     let (mut claim, mut definitions) = (theorem.claim.clone(), Names::new());
-    while let Some((name, body)) = scope.unfold(&claim) {
+    while let Some(Unfolded { name, body }) = scope.unfold(&claim) {
         claim = definitions.insert(name).then_some(body)?;
     }
     let Shape::Implies(spec, property) = claim.shape() else { return None };

@@ -17,10 +17,17 @@ pub const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversati
 pub struct Context {
     /// In tokens.
     pub window: Option<u64>,
-    /// The provider's last count, and the size in bytes of the request that holds all that it counted.
-    counted: Option<(u64, usize)>,
+    counted: Option<Count>,
     /// As the last count had it.
     bytes_in_a_token: f64,
+}
+
+/// The provider's last count.
+#[derive(Clone, Copy)]
+struct Count {
+    tokens: u64,
+    /// Of the request that holds all that it counted.
+    bytes: usize,
 }
 
 impl Context {
@@ -33,15 +40,15 @@ impl Context {
     }
 
     pub fn count(&mut self, tokens: Option<u64>, request_bytes: usize) {
-        self.counted = tokens.filter(|tokens| *tokens > 0).map(|tokens| (tokens, request_bytes));
-        if let Some((tokens, bytes)) = self.counted {
+        self.counted = tokens.filter(|tokens| *tokens > 0).map(|tokens| Count { tokens, bytes: request_bytes });
+        if let Some(Count { tokens, bytes }) = self.counted {
             self.bytes_in_a_token = (bytes as f64 / tokens as f64).clamp(1.5, 5.0);
         }
     }
 
     pub fn tokens(&self, request_bytes: usize) -> u64 {
         match self.counted {
-            Some((tokens, bytes)) => tokens + request_bytes.saturating_sub(bytes) as u64 / BYTES_IN_A_TOKEN,
+            Some(Count { tokens, bytes }) => tokens + request_bytes.saturating_sub(bytes) as u64 / BYTES_IN_A_TOKEN,
             None => (request_bytes as f64 / self.bytes_in_a_token) as u64,
         }
     }

@@ -48,6 +48,13 @@ pub enum Saved {
     Login(Auth),
 }
 
+/// A model at its provider.
+pub struct Offer<'a> {
+    pub provider: &'static Provider,
+    /// As the provider names it.
+    pub model: &'a str,
+}
+
 /// What an agent is told about its model.
 #[derive(Clone)]
 pub struct Route {

@@ -3,4 +3,4 @@
 mod lookup;
 pub mod table;
 
-pub use self::lookup::{Provider, Route, Saved, saved_login, saved_text};
+pub use self::lookup::{Offer, Provider, Route, Saved, saved_login, saved_text};

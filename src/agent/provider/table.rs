@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::lookup::{Provider, Saved, Subscription, with_path};
+use super::lookup::{Offer, Provider, Saved, Subscription, with_path};
 use crate::agent::environment::Environment;
 use crate::gateway::account::{AwsSigner, CursorKey};
 use crate::gateway::{Auth, Dialect, Secrets, Upstream};
@@ -134,14 +134,14 @@ pub static CURSOR: Provider = Provider {
     ..Provider::USUAL
 };
 
-/// The provider that a model's name chooses, and the name that the model has there.
-pub fn by_name<'a>(_: &Environment, name: &'a str) -> Result<(&'static Provider, &'a str)> {
+/// Goes by the model's prefix, or else by its family.
+pub fn by_name<'a>(_: &Environment, name: &'a str) -> Result<Offer<'a>> {
     let Some((prefix, model)) = name.split_once('/') else {
         let maker = BY_PREFIX.into_iter().find(|provider| provider.family.is_some_and(|start| name.starts_with(start)));
-        return Ok((maker.unwrap_or(&OPENAI), name));
+        return Ok(Offer { provider: maker.unwrap_or(&OPENAI), model: name });
     };
     match BY_PREFIX.into_iter().find(|provider| provider.names.contains(&prefix)) {
-        Some(provider) => Ok((provider, model.trim_start_matches("converse/"))),
+        Some(provider) => Ok(Offer { provider, model: model.trim_start_matches("converse/") }),
         None => refuse!(
             "no provider is named {prefix:?}. Use {}/. For any OpenAI-compatible server, write openai/<model> and set \
              OPENAI_BASE_URL",

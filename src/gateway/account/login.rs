@@ -82,6 +82,12 @@ fn fault_of(error: anyhow::Error) -> Ending {
     Ending { detail: fault.detail.map(|detail| format!("cannot refresh the saved login: {detail}")), ..fault }
 }
 
+/// A login's file, and the session that it holds.
+struct Contents {
+    saved: Value,
+    session: Session,
+}
+
 impl Login {
     /// `None` unless `file` holds a login in this layout. `token_endpoint` replaces the issuer's own.
     pub fn saved(file: &Path, layout: Layout, token_endpoint: Option<&str>) -> Option<Self> {
@@ -98,7 +104,7 @@ impl Login {
         drop(self.read(secrets));
     }
 
-    fn read(&self, secrets: &Secrets) -> Result<(Value, Session)> {
+    fn read(&self, secrets: &Secrets) -> Result<Contents> {
         let saved: Value = read_json(&self.file)?;
         let text = |pointer: &str| saved.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         [self.layout.access, self.layout.refresh].into_iter().filter_map(text).for_each(|token| secrets.add(&token));
@@ -108,11 +114,11 @@ impl Login {
             None => grant::expiry_of_jwt(&access),
         };
         let account = self.layout.account.and_then(text).unwrap_or_default();
-        Ok((saved, Session { access, account, expires }))
+        Ok(Contents { saved, session: Session { access, account, expires } })
     }
 
     pub(super) async fn current(&self, rejected: Option<&str>, secrets: &Secrets) -> Result<Session, Ending> {
-        let (_, session) = self.read(secrets).map_err(fault_of)?;
+        let session = self.read(secrets).map_err(fault_of)?.session;
         if session.is_usable(rejected) {
             return Ok(session);
         }
@@ -124,7 +130,7 @@ impl Login {
 
     fn refresh(&self, rejected: Option<&str>, secrets: &Secrets) -> Result<Session> {
         let _held = lock(&self.file.with_added_extension("tlaps-bench-lock"))?;
-        let (mut saved, session) = self.read(secrets)?;
+        let Contents { mut saved, session } = self.read(secrets)?;
         if session.is_usable(rejected) {
             return Ok(session);
         }
@@ -155,6 +161,6 @@ impl Login {
         draft.write_all(&serde_json::to_vec_pretty(&saved)?)?;
         draft.as_file().sync_all()?;
         draft.persist(&self.file)?;
-        Ok(self.read(secrets)?.1)
+        Ok(self.read(secrets)?.session)
     }
 }

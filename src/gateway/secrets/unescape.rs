@@ -44,7 +44,7 @@ impl Unescaped {
     }
 
     fn undo_last_escapes(&mut self, end: usize) {
-        while let Some((length, meant)) = last_escape(&self.bytes) {
+        while let Some(Escape { length, meant }) = last_escape(&self.bytes) {
             let kept = self.bytes.len() - length;
             self.bytes.splice(kept.., [meant]);
             self.ends.splice(kept.., [end]);
@@ -57,8 +57,13 @@ impl Unescaped {
     }
 }
 
-/// The length and meaning of the escape that `text` ends in.
-fn last_escape(text: &[u8]) -> Option<(usize, u8)> {
+struct Escape {
+    length: usize,
+    meant: u8,
+}
+
+/// The one that `text` ends in.
+fn last_escape(text: &[u8]) -> Option<Escape> {
     let length = 1 + text.iter().rev().take(LONGEST_ESCAPE).position(|byte| matches!(byte, b'\\' | b'%' | b'&'))?;
     let number = |digits: &[u8], radix| {
         let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
@@ -72,5 +77,5 @@ fn last_escape(text: &[u8]) -> Option<(usize, u8)> {
         [b'&', name @ .., b';'] => ENTITIES.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, byte)| *byte),
         _ => None,
     };
-    Some((length, meant?))
+    Some(Escape { length, meant: meant? })
 }

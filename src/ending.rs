@@ -59,7 +59,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub fn owner(self) -> Owner {
+    pub(crate) fn owner(self) -> Owner {
         use Cause::*;
         match self {
             Finished | Crashed | HungUp | Timeout | MemoryLimit | ProcessLimit | DiskLimit | OutputLimit
@@ -72,18 +72,18 @@ impl Cause {
     }
 
     /// The agent was ended at one of the run's limits.
-    pub fn is_limit(self) -> bool {
+    pub(crate) fn is_limit(self) -> bool {
         matches!(self, Self::Timeout | Self::MemoryLimit | Self::ProcessLimit | Self::DiskLimit | Self::OutputLimit)
             || matches!(self, Self::CostLimit | Self::TokenLimit | Self::TurnLimit)
     }
 
     /// The provider would not answer, or not in full, for something that is in the conversation.
-    pub fn is_refusal(self) -> bool {
+    pub(crate) fn is_refusal(self) -> bool {
         matches!(self, Self::ContextLimit | Self::AnswerLimit | Self::MalformedCall | Self::Moderation)
     }
 
     /// Whether the same thing may well work a little later.
-    pub fn may_pass(self) -> bool {
+    pub(crate) fn may_pass(self) -> bool {
         matches!(self, Self::Outage | Self::RateLimit | Self::AgentKilled | Self::Unknown)
     }
 }
@@ -91,29 +91,29 @@ impl Cause {
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
-    pub cause: Cause,
+    pub(crate) cause: Cause,
     /// What the provider or the tool said.
-    pub detail: Option<String>,
+    pub(crate) detail: Option<String>,
     /// The time until a quota is renewed, where the provider says.
-    pub renewal_secs: Option<u64>,
+    pub(crate) renewal_secs: Option<u64>,
 }
 
 impl Ending {
-    pub fn new(cause: Cause, detail: impl AsRef<str>) -> Self {
+    pub(crate) fn new(cause: Cause, detail: impl AsRef<str>) -> Self {
         // It is shown on terminals, and comes from outside.
         Self { detail: Some(detail.as_ref().replace(char::is_control, " ")), ..cause.into() }
     }
 
     /// Names the URL that was tried.
-    pub fn at(self, url: &str) -> Self {
+    pub(crate) fn at(self, url: &str) -> Self {
         Self { detail: self.detail.map(|detail| format!("{url}: {detail}")), ..self }
     }
 
-    pub fn is_the_models(&self) -> bool {
+    pub(crate) fn is_the_models(&self) -> bool {
         self.cause.owner() == Owner::Model
     }
 
-    pub fn renewal(&self) -> Option<Duration> {
+    pub(crate) fn renewal(&self) -> Option<Duration> {
         self.renewal_secs.map(Duration::from_secs)
     }
 }

@@ -14,22 +14,22 @@ use crate::support::download;
 use crate::support::files::read_prefix;
 
 /// The hidden subcommand that `check_proof_bin` starts.
-pub const CHECK_COMMAND: &str = "__check";
+pub(crate) const CHECK_COMMAND: &str = "__check";
 /// Has it serve as an MCP tool.
-pub const MCP_FLAG: &str = "--mcp";
-pub const GATEWAY_VARIABLE: &str = "TLAPS_GATEWAY";
-pub const TOKEN_VARIABLE: &str = "TLAPS_GATEWAY_TOKEN";
-pub const TASK_VARIABLE: &str = "TLAPS_TASK";
+pub(crate) const MCP_FLAG: &str = "--mcp";
+pub(crate) const GATEWAY_VARIABLE: &str = "TLAPS_GATEWAY";
+pub(crate) const TOKEN_VARIABLE: &str = "TLAPS_GATEWAY_TOKEN";
+pub(crate) const TASK_VARIABLE: &str = "TLAPS_TASK";
 
 /// What an agent asks about its task file.
-pub struct Question {
+pub(crate) struct Question {
     pub file: PathBuf,
     pub sany_only: bool,
     pub keep_verifying: bool,
 }
 
 impl Question {
-    pub fn ask(&self, cancellation: &Cancellation, on_failure: impl Fn(Reason)) -> Result<Answer> {
+    pub(crate) fn ask(&self, cancellation: &Cancellation, on_failure: impl Fn(Reason)) -> Result<Answer> {
         let variable = |name: &str| std::env::var(name).with_context(|| format!("{name} is not set"));
         let task = variable(TASK_VARIABLE)?;
         ensure!(

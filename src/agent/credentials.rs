@@ -12,19 +12,19 @@ use crate::gateway::{Auth, Dialect, Effort, Secrets, Settings};
 use crate::support::UsageError;
 
 /// The credentials and the program of a backend. They are the likeliest to be missing, so they come first.
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub(super) route: Option<Route>,
     pub(super) settings: Settings,
     pub(super) program: Option<Installed>,
 }
 
 impl Credentials {
-    pub fn find(options: &Options) -> Result<Self> {
+    pub(crate) fn find(options: &Options) -> Result<Self> {
         Self::look_up(options, &Environment::of_process(), true)
     }
 
     /// Whether [`Self::find`] would succeed. Fetches nothing.
-    pub fn check(options: &Options) -> Result<()> {
+    pub(crate) fn check(options: &Options) -> Result<()> {
         Self::look_up(options, &Environment::of_process(), false).map(drop)
     }
 
@@ -42,7 +42,7 @@ impl Credentials {
     }
 
     /// What a run would be charged by. Needs no key.
-    pub fn price_for(options: &Options) -> Option<Price> {
+    pub(crate) fn price_for(options: &Options) -> Option<Price> {
         let (environment, description) = (Environment::of_process(), options.backend.description());
         let Offer { provider, model } = (description.provider)(&environment, options.model()?).ok()?;
         let listed = || listing(provider, false, &environment, without_suffix(model)).price;
@@ -50,7 +50,7 @@ impl Credentials {
     }
 
     /// Every key and login that a run of `backend` could be given here.
-    pub fn secrets_at_hand(backend: Backend) -> Secrets {
+    pub(crate) fn secrets_at_hand(backend: Backend) -> Secrets {
         let (secrets, environment, description) =
             (Secrets::default(), Environment::of_process(), backend.description());
         table::add_keys_to(&secrets, &environment);

@@ -7,10 +7,10 @@ use std::process::Command;
 use crate::support::files::home_dir;
 
 #[derive(Clone, Default)]
-pub struct Environment(BTreeMap<String, String>);
+pub(crate) struct Environment(BTreeMap<String, String>);
 
 impl Environment {
-    pub fn of_process() -> Self {
+    pub(crate) fn of_process() -> Self {
         // A user with no HOME may still have one in the password file.
         let home = home_dir().map(|home| ("HOME".into(), home.into()));
         let variables = std::env::vars_os().chain(home);
@@ -18,25 +18,25 @@ impl Environment {
     }
 
     /// Unset and blank are alike.
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    pub fn first(&self, names: &[&str]) -> Option<&str> {
+    pub(crate) fn first(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.get(name))
     }
 
     /// The folder that `variable` names, or else `usual` in the home folder.
-    pub fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+    pub(crate) fn folder(&self, variable: &str, usual: &str) -> PathBuf {
         self.get(variable).map_or_else(|| Path::new(self.get("HOME").unwrap_or("/")).join(usual), PathBuf::from)
     }
 
     /// `name` in the folders that `variable` lists.
-    pub fn program_in(&self, variable: &str, name: &str) -> Option<PathBuf> {
+    pub(crate) fn program_in(&self, variable: &str, name: &str) -> Option<PathBuf> {
         which::which_in(name, Some(self.get(variable)?), std::env::current_dir().unwrap_or_default()).ok()
     }
 
-    pub fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.0);
         command

@@ -9,7 +9,7 @@ use crate::gateway::{Sampling, Usage};
 use crate::refuse;
 
 #[derive(Debug, Clone, Default)]
-pub struct Experiment {
+pub(crate) struct Experiment {
     pub sampling: Sampling,
     pub prompt: Option<PromptTemplate>,
     pub has_budget: bool,
@@ -19,7 +19,7 @@ pub struct Experiment {
 
 impl Experiment {
     /// An option that is on record and has no effect would make the record false.
-    pub fn validate(&self, backend: Backend, has_model: bool) -> Result<()> {
+    pub(crate) fn validate(&self, backend: Backend, has_model: bool) -> Result<()> {
         let flags = "--task-cost, --task-tokens, --task-turns, --temperature, --top-p and --request-extra";
         let needs_the_gateway = self.has_budget || !self.sampling.is_empty();
         if needs_the_gateway && backend.is_opaque() {
@@ -39,7 +39,7 @@ impl Experiment {
 }
 
 /// What one launch may use. Each method is given the launch's usage so far.
-pub trait Allowance {
+pub(crate) trait Allowance {
     /// Why the agent may not ask its model again.
     fn refusal(&self, usage: Usage) -> Option<Ending>;
     /// Set if an answer has taken it past its budget. Nothing that it made of that answer counts.

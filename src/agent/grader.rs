@@ -22,16 +22,16 @@ pub struct Grader {
 }
 
 impl Grader {
-    pub fn new(checker: Arc<Checker>, limits: Limits) -> Self {
+    pub(crate) fn new(checker: Arc<Checker>, limits: Limits) -> Self {
         Self { tools: stamp_of_tools(&checker), checker, limits }
     }
 
-    pub fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         self.limits
     }
 
     /// The report means nothing if `cancellation` has been used.
-    pub fn grade(&self, task: &Task, file: &[u8], cancellation: &Arc<Cancellation>) -> Result<Report> {
+    pub(crate) fn grade(&self, task: &Task, file: &[u8], cancellation: &Arc<Cancellation>) -> Result<Report> {
         let options = self.options(cancellation);
         self.steadily(
             cancellation,
@@ -41,7 +41,7 @@ impl Grader {
     }
 
     /// The same verdict, with less work for the steps that `cache` has seen.
-    pub fn grade_with(&self, task: &Task, file: &[u8], cache: &StepCache) -> Result<Report> {
+    pub(crate) fn grade_with(&self, task: &Task, file: &[u8], cache: &StepCache) -> Result<Report> {
         let options = check::Options::within(self.limits);
         self.steadily(
             &Cancellation::default(),

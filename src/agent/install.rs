@@ -19,12 +19,12 @@ const NODE: &str = "/opt/node";
 
 /// What results record about an agent CLI.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Release {
+pub(crate) struct Release {
     pub version: String,
     pub digest: Digest,
 }
 
-pub struct Installed {
+pub(crate) struct Installed {
     name: &'static str,
     /// The file or folder that is mounted.
     root: PathBuf,
@@ -34,7 +34,7 @@ pub struct Installed {
 }
 
 /// `None` if the backend has no CLI, or if its layer is yet to be fetched and `may_fetch` is off.
-pub fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Result<Option<Installed>> {
+pub(crate) fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Result<Option<Installed>> {
     let Some(Program { command: name, source }) = backend.description().program else { return Ok(None) };
     let package = if let Source::Npm { package, .. } = source { Some(package) } else { None };
     let own_prefix = cache_dir()?.join("agents");
@@ -126,7 +126,7 @@ fn native_build(name: &'static str, package: &str, folder: &Path) -> Option<Inst
 
 impl Installed {
     /// Adds the program to `spec`, and gives the words that start it.
-    pub fn bring(&self, sandbox: &Sandbox, spec: &mut Spec) -> Vec<String> {
+    pub(crate) fn bring(&self, sandbox: &Sandbox, spec: &mut Spec) -> Vec<String> {
         let folder = format!("{AGENT}/{}", self.root.file_name().unwrap_or_default().to_string_lossy());
         spec.mounts.push(Mount::bind(&self.root, &folder));
         let program: PathBuf = Path::new(&folder)
@@ -155,7 +155,7 @@ impl Installed {
         words
     }
 
-    pub fn release(&self, checker: &Checker) -> Result<Release> {
+    pub(crate) fn release(&self, checker: &Checker) -> Result<Release> {
         let key = Digest::of_json(&(Digest::of_metadata(&self.program, 0)?, &self.node));
         let remembered = checker.toolchain.derived_folder()?.join(format!("agent-{}.json", key.short()));
         read_json(&remembered).or_else(|_| {

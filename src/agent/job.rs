@@ -15,7 +15,7 @@ use crate::sandbox::{Exit, Limits, Seed, Volume};
 use crate::suite::{Suite, Task};
 
 /// One launch on one task.
-pub struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub suite: &'a Suite,
     pub task: &'a Arc<Task>,
     /// Earlier work to go on from. Empty for a fresh start.
@@ -34,7 +34,7 @@ pub struct Job<'a> {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spent {
+pub(crate) struct Spent {
     pub time_secs: f64,
     pub usage: Usage,
 }
@@ -54,7 +54,7 @@ impl std::iter::Sum for Spent {
 }
 
 /// News of an agent that is at work.
-pub enum Note<'a> {
+pub(crate) enum Note<'a> {
     /// Comes many times a second. `file` is set when it may have changed.
     Progress {
         spent: Spent,
@@ -69,7 +69,7 @@ pub enum Note<'a> {
     },
 }
 
-pub struct Work {
+pub(crate) struct Work {
     pub submission: Result<Vec<u8>, Reason>,
     pub ending: Ending,
     /// Its file is not the one that it started from.

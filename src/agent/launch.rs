@@ -58,7 +58,7 @@ impl Agent {
     }
 
     /// A shell, or the backend's command, on the user's own terminal. Gives its exit status.
-    pub fn interact(&self, job: &Job) -> Result<i32> {
+    pub(crate) fn interact(&self, job: &Job) -> Result<i32> {
         let finished = self.supervise(job, Streams::inherited()?, &OnceLock::new())?;
         finished.seen.machine_fault.map_or(Ok(finished.exit.status), Err)
     }
@@ -146,18 +146,18 @@ impl Agent {
         files
     }
 
-    pub fn workspace_of(&self, work: &Work) -> Vec<Seed> {
+    pub(crate) fn workspace_of(&self, work: &Work) -> Vec<Seed> {
         self.left_in(work, WORKSPACE)
     }
 
     /// Copies the agent's home and workspace into `folder`.
-    pub fn keep_session(&self, work: &Work, folder: &Path) -> Result<()> {
+    pub(crate) fn keep_session(&self, work: &Work, folder: &Path) -> Result<()> {
         let mut files = [HOME, WORKSPACE].into_iter().flat_map(|kept| self.left_in(work, kept));
         files.try_for_each(|file| write_file(&folder.join(file.path.strip_prefix("/")?), file.content))
     }
 
     /// From what is in a job's folder, unless it is there already.
-    pub fn write_transcript(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn write_transcript(&self, folder: &Path) -> Result<()> {
         let file = folder.join("transcript.txt");
         if !self.options.backend.is_launched() || file.exists() {
             return Ok(());

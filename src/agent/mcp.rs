@@ -14,7 +14,7 @@ use crate::suite::Mode;
 use crate::support::download;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-pub struct Request {
+pub(crate) struct Request {
     /// The path of the .tla file.
     pub file: PathBuf,
     /// Decide every step, instead of stopping at the first that fails.
@@ -70,7 +70,9 @@ impl Server {
 impl rmcp::ServerHandler for Server {}
 
 /// Until the client closes the input.
-pub fn serve(check: impl Fn(Request, Arc<Cancellation>) -> Result<Answer> + Send + Sync + 'static) -> Result<()> {
+pub(crate) fn serve(
+    check: impl Fn(Request, Arc<Cancellation>) -> Result<Answer> + Send + Sync + 'static,
+) -> Result<()> {
     download::block_on(async {
         Server(Arc::new(check)).serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())

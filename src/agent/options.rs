@@ -12,42 +12,42 @@ use crate::refuse;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    pub backend: Backend,
+    pub(crate) backend: Backend,
     /// Absent for the backend's own.
-    pub model: Option<String>,
-    pub reasoning_effort: Option<String>,
-    pub max_output_tokens: Option<u64>,
+    pub(crate) model: Option<String>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) max_output_tokens: Option<u64>,
     /// In tokens, for the built-in agent.
-    pub context_window: Option<u64>,
+    pub(crate) context_window: Option<u64>,
     /// A folder of files that `reference` submits instead of the human proofs.
-    pub solutions: Option<PathBuf>,
-    pub agent_command: Option<String>,
+    pub(crate) solutions: Option<PathBuf>,
+    pub(crate) agent_command: Option<String>,
     /// Folders that the agent sees read-only, at the same path.
-    pub agent_mount: Vec<PathBuf>,
+    pub(crate) agent_mount: Vec<PathBuf>,
     /// A folder of skills, in place of the built-in one.
-    pub skills: Option<PathBuf>,
-    pub allow_host: Vec<AllowedHost>,
+    pub(crate) skills: Option<PathBuf>,
+    pub(crate) allow_host: Vec<AllowedHost>,
     /// Dollars for the whole run.
-    pub max_cost: Option<f64>,
+    pub(crate) max_cost: Option<f64>,
     /// Overrides the listed one.
-    pub price: Option<Price>,
-    pub allow_unpriced_model: bool,
+    pub(crate) price: Option<Price>,
+    pub(crate) allow_unpriced_model: bool,
     /// The run whose recording answers the agent.
-    pub replay: Option<PathBuf>,
-    pub experiment: Experiment,
+    pub(crate) replay: Option<PathBuf>,
+    pub(crate) experiment: Experiment,
 }
 
 impl Options {
-    pub fn model(&self) -> Option<&str> {
+    pub(crate) fn model(&self) -> Option<&str> {
         self.model.as_deref().or(self.backend.default_model()).filter(|_| self.backend.is_launched())
     }
 
-    pub fn effort(&self) -> Option<&str> {
+    pub(crate) fn effort(&self) -> Option<&str> {
         self.backend.effort(self.reasoning_effort.as_deref())
     }
 
     /// Refuses what could never work, before anything is looked for or downloaded.
-    pub fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         let description = self.backend.description();
         if (description.kind == Kind::Command) != self.agent_command.is_some() {
             refuse!("--backend command and --agent-command go together; give both or neither");

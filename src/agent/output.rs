@@ -9,16 +9,16 @@ use anyhow::Context;
 use crate::gateway::{Secrets, Sieve};
 
 /// For each of the two streams.
-pub const MAX_OUTPUT_BYTES: u64 = 128 << 20;
+const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
-pub struct Saved {
+pub(crate) struct Saved {
     pub broke_limit: bool,
     /// Why the file lacks a part.
     pub failure: Option<anyhow::Error>,
 }
 
 /// Reads until `source` ends or passes the limit. A full disk must not end the agent, so it reads on regardless.
-pub fn save(mut source: impl Read, path: &Path, secrets: &Secrets) -> Saved {
+pub(crate) fn save(mut source: impl Read, path: &Path, secrets: &Secrets) -> Saved {
     let mut file = File::create(path);
     let (mut sieve, mut chunk, mut total) = (Sieve::default(), vec![0; 1 << 15], 0);
     loop {

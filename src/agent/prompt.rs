@@ -18,7 +18,7 @@ struct Prompt<'a> {
     continues: bool,
 }
 
-pub fn prompt(task: &Task, backend: Backend, skills: Option<&str>, continues: bool) -> String {
+pub(crate) fn prompt(task: &Task, backend: Backend, skills: Option<&str>, continues: bool) -> String {
     let has_helpers = task.template.holes.len() > 1;
     let several_theorems = task.mode == Mode::ProofFromScratchModule;
     Prompt {
@@ -34,12 +34,12 @@ pub fn prompt(task: &Task, backend: Backend, skills: Option<&str>, continues: bo
 }
 
 /// What the backends with no tools are told.
-pub fn one_shot_prompt(task: &Task) -> String {
+pub(crate) fn one_shot_prompt(task: &Task) -> String {
     prompt(task, Backend::LitellmOneshot, None, false)
 }
 
 /// Only the regions of the answer are used, so a slip in copying the rest costs nothing.
-pub fn module_in(task: &Task, answer: &str) -> Result<Vec<u8>, Reason> {
+pub(crate) fn module_in(task: &Task, answer: &str) -> Result<Vec<u8>, Reason> {
     let is_header = |line: &&str| {
         line.trim_start().starts_with("----")
             && line

@@ -15,7 +15,7 @@ use crate::check::Checker;
 use crate::gateway::Gateway;
 use crate::suite::Task;
 
-pub struct Agent {
+pub(crate) struct Agent {
     pub options: Options,
     pub gateway: Gateway,
     pub checker: Arc<Checker>,
@@ -27,7 +27,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(
+    pub(crate) fn new(
         options: Options,
         credentials: Credentials,
         checker: Arc<Checker>,
@@ -43,11 +43,11 @@ impl Agent {
     }
 
     /// Starts the backend's CLI once in a sandbox, to see that it runs there and to learn its version.
-    pub fn release(&self) -> Result<Option<Release>> {
+    pub(crate) fn release(&self) -> Result<Option<Release>> {
         self.program.as_ref().map(|program| program.release(&self.checker)).transpose()
     }
 
-    pub fn prompt(&self, task: &Task, continues: bool) -> String {
+    pub(crate) fn prompt(&self, task: &Task, continues: bool) -> String {
         let default = prompt::prompt(task, self.options.backend, self.skills.folder(), continues);
         match &self.options.experiment.prompt {
             Some(template) => template.fill(task, &default, continues),

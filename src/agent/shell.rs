@@ -17,7 +17,7 @@ use crate::sandbox::Limits;
 use crate::suite::{Entry, Suite};
 
 /// Runs `command`, or else a shell, on the user's own terminal. Gives its exit status.
-pub fn open_shell(
+pub(crate) fn open_shell(
     suite: &Suite,
     entry: &Entry,
     command: Option<String>,

@@ -10,7 +10,7 @@ use crate::suite::{Entry, Suite};
 use crate::support::files::files_under;
 
 /// A task with no file is left out of the scores, so a misnamed file would raise them.
-pub fn refuse_misnamed(folder: &Path, suite: &Suite, selected: &[&Entry]) -> Result<()> {
+pub(crate) fn refuse_misnamed(folder: &Path, suite: &Suite, selected: &[&Entry]) -> Result<()> {
     let gist = |path: &str| path.rsplit(['/', '\\']).next()?.split('.').next().map(str::to_lowercase);
     let names = files_under(folder)?.into_iter().map(|path| path.to_string_lossy().into_owned());
     let strays = names.filter(|name| name.to_lowercase().contains(".tla") && suite.entry(name).is_none());

@@ -20,7 +20,7 @@ const ORIGINAL_NAME: &str = "benchmark_basename";
 const EARLIER_WORK: &str = "The task file already holds earlier work that does not pass yet.";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PromptTemplate {
+pub(crate) struct PromptTemplate {
     /// Of its file.
     pub name: String,
     text: String,
@@ -52,7 +52,7 @@ fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
 }
 
 impl PromptTemplate {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = read_prefix(path, MAX_BYTES).map_err(|error| UsageError(format!("{error:#}; check --prompt")))?;
         let text = decode_text(&bytes);
         if text.trim().is_empty() || text.contains('\0') || bytes.len() as u64 > MAX_BYTES {
@@ -86,16 +86,16 @@ impl PromptTemplate {
     }
 
     /// A model with no tools sees nothing else of it.
-    pub fn shows_the_task(&self) -> bool {
+    pub(crate) fn shows_the_task(&self) -> bool {
         self.uses(&["default", "task_text", "files"])
     }
 
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         Digest::of(&self.text)
     }
 
     /// An agent that `continues` is always told so.
-    pub fn fill(&self, task: &Task, default: &str, continues: bool) -> String {
+    pub(crate) fn fill(&self, task: &Task, default: &str, continues: bool) -> String {
         let fenced = |file: &SourceFile| format!("{}:\n```tla\n{}\n```", file.name(), file.text.trim_end());
         let value = |name: &str| match name {
             "default" => default.trim_end().to_owned(),

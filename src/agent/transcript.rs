@@ -15,7 +15,7 @@ use crate::support::files::{last_line, write_atomic_with};
 use crate::support::{excerpt, json_name};
 
 /// In a launch's folder: what the agent printed.
-pub const OUTPUT: &str = "output.jsonl";
+pub(crate) const OUTPUT: &str = "output.jsonl";
 const MAX_ENTRY_BYTES: usize = 20_000;
 /// output.jsonl has the rest.
 const MAX_LINES: usize = 500_000;
@@ -46,12 +46,12 @@ fn text_of(write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<String> {
 }
 
 /// Of a launch that may still be running, from its recording.
-pub fn so_far(folder: &Path) -> Result<String> {
+pub(crate) fn so_far(folder: &Path) -> Result<String> {
     text_of(|writer| writer.conversations(&gateway::conversations(folder)?))
 }
 
 /// The model's latest answer or, with no recording, the last line of words that the agent printed.
-pub fn latest(folder: &Path) -> Option<String> {
+pub(crate) fn latest(folder: &Path) -> Option<String> {
     let entries = match gateway::last_turn(folder) {
         Some(Ok(turn)) => entries_of(&Message::Assistant(turn)),
         Some(Err(error)) => vec![Entry::new("error", error)],

@@ -88,7 +88,7 @@ pub(super) struct Watched {
 }
 
 impl Watch<'_> {
-    pub fn until_exit(&self, messages: Receiver<Message>) -> Watched {
+    pub(crate) fn until_exit(&self, messages: Receiver<Message>) -> Watched {
         let mut state = State {
             started: Instant::now(),
             seen: Seen::default(),

@@ -15,7 +15,7 @@ use crate::suite::reference::human_proof;
 use crate::support::files::read_prefix;
 
 impl Agent {
-    pub fn work(&self, job: &Job) -> Result<Work> {
+    pub(crate) fn work(&self, job: &Job) -> Result<Work> {
         if self.options.backend.is_launched() {
             return self.launch(job);
         }

@@ -13,16 +13,16 @@ use crate::support::digest::Digest;
 use crate::support::files::{decode_text, files_under, read_prefix};
 
 /// An untouched copy of the task and its context.
-pub const PRISTINE: &str = "/benchmark";
+pub(crate) const PRISTINE: &str = "/benchmark";
 const MAX_SKILL_BYTES: u64 = 16 << 20;
 
-pub struct SkillFile {
+pub(crate) struct SkillFile {
     /// Below the skills folder.
     pub path: PathBuf,
     pub content: Vec<u8>,
 }
 
-pub struct Skills {
+pub(crate) struct Skills {
     pub files: Vec<SkillFile>,
     folder: &'static str,
 }
@@ -63,34 +63,34 @@ impl Skills {
         Ok(Self { files, folder })
     }
 
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         let skills =
             self.files.iter().filter(|file| file.path.ends_with("SKILL.md")).filter_map(|file| file.path.iter().next());
         skills.map(|name| name.to_string_lossy().into_owned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         let files = self.files.iter().map(|file| (file.path.to_string_lossy(), Digest::of(&file.content)));
         Digest::of_json(&files.collect::<Vec<_>>())
     }
 
-    pub fn folder(&self) -> Option<&str> {
+    pub(crate) fn folder(&self) -> Option<&str> {
         Some(self.folder).filter(|_| !self.files.is_empty())
     }
 }
 
-pub fn task_path(task: &Task) -> PathBuf {
+pub(crate) fn task_path(task: &Task) -> PathBuf {
     Path::new(WORKSPACE).join(task.file.name())
 }
 
 /// The task file as a launch finds it.
-pub fn starting_text<'a>(task: &'a Task, carried: &'a [Seed]) -> &'a [u8] {
+pub(crate) fn starting_text<'a>(task: &'a Task, carried: &'a [Seed]) -> &'a [u8] {
     let own_file = task_path(task);
     carried.iter().find(|seed| seed.path == own_file).map_or(task.file.text.as_bytes(), |seed| &seed.content)
 }
 
 /// `carried` replaces the task file and adds the agent's own files, but never touches the context.
-pub fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
+pub(crate) fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
     let workspace = Path::new(WORKSPACE);
     let context = task
         .context

@@ -13,14 +13,14 @@ const PER_OBJECT: u64 = 2 * size_of::<Record>() as u64;
 const PER_VALUE: u64 = 64;
 
 #[derive(Default)]
-pub struct Allowance {
+pub(crate) struct Allowance {
     needed: u64,
     granted: u64,
 }
 
 impl Allowance {
     /// To be called before the memory is taken, since a failed allocation would abort the program.
-    pub fn claim(&mut self, bytes: u64, what: &str) -> Result<()> {
+    pub(crate) fn claim(&mut self, bytes: u64, what: &str) -> Result<()> {
         self.needed += bytes;
         if self.needed > self.granted + STEP {
             let is_there = self.needed < usable_memory()
@@ -36,7 +36,7 @@ impl Allowance {
         Ok(())
     }
 
-    pub fn claim_for_parsing(&mut self, json: &[u8], what: &str) -> Result<()> {
+    pub(crate) fn claim_for_parsing(&mut self, json: &[u8], what: &str) -> Result<()> {
         let cost = |byte: &u8| match byte {
             b'{' => PER_OBJECT,
             b',' | b'[' => PER_VALUE,

@@ -14,7 +14,7 @@ pub(super) const SIGNATURE: &str = "SHA256SUMS.sig";
 pub(super) const TASKS: &str = "tasks.json";
 pub(super) const MODULES: &str = "modules";
 /// Holds each task's folder, as in the run.
-pub const EVIDENCE: &str = "evidence";
+pub(crate) const EVIDENCE: &str = "evidence";
 
 pub(super) type TaskModules = BTreeMap<String, BTreeMap<String, Digest>>;
 
@@ -30,7 +30,7 @@ pub(super) struct Manifest {
 
 /// The two ids of a bundle.
 #[derive(Debug, Clone, Copy)]
-pub struct Ids {
+pub(crate) struct Ids {
     pub outcome: Digest,
     pub evidence: Digest,
 }

@@ -4,11 +4,11 @@ mod allowance;
 mod members;
 mod outcome;
 mod pack;
-pub mod reproduce;
+pub(crate) mod reproduce;
 mod signature;
 mod verify;
 
-pub use self::members::{EVIDENCE, Ids};
-pub use self::outcome::Outcome;
-pub use self::pack::{PackOptions, pack};
-pub use self::verify::{Verified, verify};
+pub(crate) use self::members::EVIDENCE;
+pub(crate) use self::outcome::Outcome;
+pub(crate) use self::pack::{PackOptions, pack};
+pub(crate) use self::verify::verify;

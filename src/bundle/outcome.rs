@@ -12,7 +12,7 @@ use crate::support::digest::Digest;
 const LAYOUT: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub format: u32,
     pub rules: u32,
     pub mode: Mode,
@@ -22,7 +22,7 @@ pub struct Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TaskOutcome {
+pub(crate) struct TaskOutcome {
     pub id: String,
     pub spec: String,
     pub input: Digest,
@@ -37,7 +37,7 @@ pub struct TaskOutcome {
 }
 
 impl Outcome {
-    pub fn of(settings: &Settings, records: &[Record]) -> Self {
+    pub(crate) fn of(settings: &Settings, records: &[Record]) -> Self {
         let graded: std::collections::HashMap<&str, &[Graded]> =
             records.iter().map(|record| (record.benchmark.as_str(), record.attempts.as_slice())).collect();
         let mut tasks: Vec<TaskOutcome> = settings
@@ -63,11 +63,11 @@ impl Outcome {
     }
 
     /// Whether `checker` has the same toolchain and rules, and so can come to the same id.
-    pub fn has_the_judge(&self, checker: &Checker) -> bool {
+    pub(crate) fn has_the_judge(&self, checker: &Checker) -> bool {
         self.toolchain == checker.toolchain.identity.digest && self.rules == RULES_VERSION
     }
 
-    pub fn id(&self) -> Digest {
+    pub(crate) fn id(&self) -> Digest {
         Digest::of_json(self)
     }
 }

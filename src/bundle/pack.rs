@@ -26,7 +26,7 @@ const SPOOL_BYTES: usize = 16 << 20;
 const PART_BYTES: u64 = 512 << 20;
 
 #[derive(Debug, Clone, Default)]
-pub struct PackOptions {
+pub(crate) struct PackOptions {
     /// An SSH private key.
     pub sign: Option<PathBuf>,
     /// Withholds proofs and transcripts. Their hashes stay.
@@ -66,7 +66,7 @@ impl Keys {
     }
 }
 
-pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
+pub(crate) fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
     let Results { settings, mut records } = crate::run::read(folder)?.with_context(|| {
         format!("{} holds no run of this tool; give the --output-dir of one", folder.root.display())
     })?;

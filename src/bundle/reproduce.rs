@@ -26,14 +26,14 @@ use crate::tla::template::Template;
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
 /// A submission whose verdict or reasons are not what the run says.
-pub struct Difference {
+pub(crate) struct Difference {
     pub task: String,
     pub claimed: Verdict,
     pub claimed_reasons: Vec<Code>,
     pub found: Report,
 }
 
-pub struct Reproduction {
+pub(crate) struct Reproduction {
     /// Absent for a run of the original harness, which has no outcome.
     pub outcome: Option<Digest>,
     pub graded: usize,
@@ -42,14 +42,14 @@ pub struct Reproduction {
 }
 
 /// A verified bundle, with its modules and submissions on disk.
-pub struct Unpacked {
+pub(crate) struct Unpacked {
     pub bundle: Verified,
     sources: TempDir,
 }
 
 impl Unpacked {
     /// A run's folder is packed first, so that it is held to all that a bundle is.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         if !path.is_dir() {
             return Self::of_file(path);
         }
@@ -95,7 +95,12 @@ impl Unpacked {
         Task::new(id, self.bundle.settings.mode, files.remove(own), files)
     }
 
-    pub fn reproduce(&self, checker: &Checker, jobs: usize, on_graded: &(dyn Fn() + Sync)) -> Result<Reproduction> {
+    pub(crate) fn reproduce(
+        &self,
+        checker: &Checker,
+        jobs: usize,
+        on_graded: &(dyn Fn() + Sync),
+    ) -> Result<Reproduction> {
         let (options, stored) =
             (check::Options::within(self.bundle.settings.check_limits()), RunFolder::new(self.sources.path()));
         let regrade = |record: &Record| -> Result<(Record, Vec<Difference>)> {
@@ -146,7 +151,7 @@ impl Unpacked {
 }
 
 /// For a results folder of the original harness. It has no reason codes, so only verdicts are compared.
-pub fn regrade_folder(
+pub(crate) fn regrade_folder(
     folder: &RunFolder,
     records: &[Record],
     checker: &Checker,

@@ -9,7 +9,7 @@ use crate::support::files::read_text;
 
 const NAMESPACE: &str = "tlaps-bench";
 
-pub fn private_key(path: &Path) -> Result<PrivateKey> {
+pub(crate) fn private_key(path: &Path) -> Result<PrivateKey> {
     let text = read_text(path)?;
     ensure!(
         public_keys(&text).is_empty(),
@@ -27,7 +27,7 @@ pub fn private_key(path: &Path) -> Result<PrivateKey> {
     key.decrypt(passphrase).context("TLAPS_BENCH_KEY_PASSPHRASE does not open the key")
 }
 
-pub fn sign(key: &PrivateKey, message: &[u8]) -> Result<String> {
+pub(crate) fn sign(key: &PrivateKey, message: &[u8]) -> Result<String> {
     Ok(key
         .sign(NAMESPACE, HashAlg::Sha512, message)
         .context("cannot sign with this kind of key; use an Ed25519 key")?
@@ -35,7 +35,7 @@ pub fn sign(key: &PrivateKey, message: &[u8]) -> Result<String> {
 }
 
 /// Gives the fingerprint of the key that signed `message`.
-pub fn verify(signature: &[u8], message: &[u8]) -> Result<String> {
+pub(crate) fn verify(signature: &[u8], message: &[u8]) -> Result<String> {
     let parsed = SshSig::from_pem(signature)?;
     ensure!(parsed.to_pem(LineEnding::LF)?.as_bytes() == signature, "it has been reformatted");
     let signer = PublicKey::from(parsed.public_key().clone());
@@ -50,7 +50,7 @@ fn public_keys(text: &str) -> Vec<PublicKey> {
     words.windows(2).filter_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok()).collect()
 }
 
-pub fn fingerprints(path: &Path) -> Result<Vec<String>> {
+pub(crate) fn fingerprints(path: &Path) -> Result<Vec<String>> {
     let keys = public_keys(&read_text(path)?);
     ensure!(
         !keys.is_empty(),

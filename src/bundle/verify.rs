@@ -28,7 +28,7 @@ const MAX_MEMBER_BYTES: u64 = 1 << 30;
 /// Of memory, besides its name.
 const BYTES_PER_MEMBER: u64 = 200;
 
-pub struct Verified {
+pub(crate) struct Verified {
     pub ids: Ids,
     pub outcome: Outcome,
     pub settings: Settings,
@@ -40,7 +40,7 @@ pub struct Verified {
 
 impl Verified {
     /// How many of the tasks are, file for file, in each pinned suite.
-    pub fn official_tasks(&self) -> BTreeMap<&'static str, usize> {
+    pub(crate) fn official_tasks(&self) -> BTreeMap<&'static str, usize> {
         let mut counts = BTreeMap::new();
         for suite in self
             .outcome
@@ -53,7 +53,7 @@ impl Verified {
         counts
     }
 
-    pub fn require_signer(&self, public_key: &Path) -> Result<()> {
+    pub(crate) fn require_signer(&self, public_key: &Path) -> Result<()> {
         let wanted = signature::fingerprints(public_key)?;
         ensure!(
             self.signer.as_ref().is_some_and(|signer| wanted.contains(signer)),
@@ -74,7 +74,7 @@ impl Read for Hashing<'_> {
 }
 
 /// `visit` gets every member but the tables as it streams by, before anything has been verified.
-pub fn verify(path: &Path, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<Verified> {
+pub(crate) fn verify(path: &Path, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<Verified> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (mut found, mut tables, mut allowance) = (BTreeMap::new(), HashMap::new(), Allowance::default());
     let read = read_members(zstd::Decoder::new(file)?, LIMITS, |name, member| {

@@ -16,7 +16,7 @@ use crate::support::files::{decode_text, read_prefix};
 use crate::tla::template::BEGIN_PROOF;
 
 #[derive(Default)]
-pub struct Inquiry {
+pub(crate) struct Inquiry {
     pub file: PathBuf,
     pub mode: Option<Mode>,
     /// The id of the task that the file answers, whatever it is named.
@@ -39,7 +39,7 @@ pub struct Inquiry {
 }
 
 /// What the inquiries of one process share.
-pub struct Desk {
+pub(crate) struct Desk {
     /// A suite's name, its repository or its folder.
     suite: String,
     limits: Limits,
@@ -49,7 +49,7 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub fn new(
+    pub(crate) fn new(
         suite: String,
         limits: Limits,
         make_checker: impl Fn() -> Result<Checker> + Send + Sync + 'static,
@@ -67,7 +67,7 @@ impl Desk {
 }
 
 impl Inquiry {
-    pub fn answer(&self, desk: &Desk) -> Result<Answer> {
+    pub(crate) fn answer(&self, desk: &Desk) -> Result<Answer> {
         let submission = read_prefix(&self.file, MAX_SUBMISSION_BYTES)?;
         let Some(task) = self.pristine_task(&submission, &desk.suite)? else {
             return self.answer_without_a_task(desk);

@@ -8,7 +8,7 @@ use crate::gateway::prices::Price;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Agent")]
-pub struct AgentArgs {
+pub(super) struct AgentArgs {
     /// What writes the proofs
     #[arg(long, default_value = "codex")]
     backend: Backend,

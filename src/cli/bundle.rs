@@ -15,7 +15,7 @@ use crate::run::folder::{BUNDLE, RESULTS, RunFolder, keep_inputs};
 use crate::support::{json_name, parallel};
 
 #[derive(clap::Args)]
-pub struct BundleArgs {
+pub(super) struct BundleArgs {
     /// A run's folder
     run: PathBuf,
     /// The file to write [default: bundle.tar.zst in the run's folder]
@@ -45,7 +45,7 @@ impl From<PackArgs> for PackOptions {
     }
 }
 
-pub fn bundle(BundleArgs { run, output, options }: BundleArgs) -> Result<u8> {
+pub(super) fn bundle(BundleArgs { run, output, options }: BundleArgs) -> Result<u8> {
     let output = output.unwrap_or(run.join(BUNDLE));
     keep_inputs(std::slice::from_ref(&run), &output)?;
     let ids = bundle::pack(&RunFolder::new(run), &output, &options.into())?;
@@ -57,7 +57,7 @@ pub fn bundle(BundleArgs { run, output, options }: BundleArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct VerifyArgs {
+pub(super) struct VerifyArgs {
     /// A bundle
     file: PathBuf,
     /// Require a signature by this SSH public key
@@ -65,7 +65,7 @@ pub struct VerifyArgs {
     signer: Option<PathBuf>,
 }
 
-pub fn verify(VerifyArgs { file, signer }: VerifyArgs) -> Result<u8> {
+pub(super) fn verify(VerifyArgs { file, signer }: VerifyArgs) -> Result<u8> {
     let bundle = bundle::verify(&if file.is_dir() { file.join(BUNDLE) } else { file }, |_, _| Ok(()))?;
     signer.iter().try_for_each(|key| bundle.require_signer(key))?;
     let (official, total) = (bundle.official_tasks(), bundle.outcome.tasks.len());
@@ -100,7 +100,7 @@ pub fn verify(VerifyArgs { file, signer }: VerifyArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct ReproduceArgs {
+pub(super) struct ReproduceArgs {
     /// A bundle, a run's folder, or a results folder of the original harness
     file: PathBuf,
     /// How many submissions to grade at once [default: the number of cores]
@@ -110,7 +110,7 @@ pub struct ReproduceArgs {
     tools: ToolArgs,
 }
 
-pub fn reproduce(ReproduceArgs { file, jobs, tools }: ReproduceArgs) -> Result<u8> {
+pub(super) fn reproduce(ReproduceArgs { file, jobs, tools }: ReproduceArgs) -> Result<u8> {
     let jobs = jobs.unwrap_or_else(parallel::cores);
     let folder = RunFolder::new(&file);
     if file.is_dir() && !folder.journal().exists() {

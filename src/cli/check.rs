@@ -13,7 +13,7 @@ use crate::suite::Mode;
 use crate::support::files::write_file;
 
 #[derive(clap::Args)]
-pub struct CheckArgs {
+pub(super) struct CheckArgs {
     /// A task file, filled in, or any module with proofs
     file: PathBuf,
     /// The kind of task [default: proof-completion]
@@ -65,7 +65,7 @@ pub struct CheckArgs {
 
 /// What `check` and `mcp` share.
 #[derive(clap::Args)]
-pub struct Setting {
+pub(super) struct Setting {
     #[command(flatten)]
     suite: SuiteArg,
     /// CPU seconds for the check, for each of --check-cpus; 0 = no limit
@@ -86,7 +86,7 @@ impl Setting {
     }
 }
 
-pub fn mcp(setting: Setting) -> Result<u8> {
+pub(super) fn mcp(setting: Setting) -> Result<u8> {
     let desk = setting.desk();
     let check = move |request: mcp::Request, cancellation| {
         let mcp::Request { file, keep_verifying, sany_only, include, task, mode } = request;
@@ -99,7 +99,7 @@ pub fn mcp(setting: Setting) -> Result<u8> {
 
 /// The original's way to name a toolchain.
 #[derive(Debug, Clone, Default, clap::Args)]
-pub struct TlapmArgs {
+pub(super) struct TlapmArgs {
     /// The tlapm executable of a host installation
     #[arg(long, value_name = "FILE")]
     tlapm: Option<PathBuf>,
@@ -109,7 +109,7 @@ pub struct TlapmArgs {
 }
 
 impl TlapmArgs {
-    pub fn over(&self, tools: &ToolArgs) -> ToolArgs {
+    pub(super) fn over(&self, tools: &ToolArgs) -> ToolArgs {
         let mut tools = tools.clone();
         tools.choice.toolchain =
             self.tlapm.clone().map(|name| which::which(&name).unwrap_or(name)).or(tools.choice.toolchain);
@@ -118,7 +118,7 @@ impl TlapmArgs {
     }
 }
 
-pub fn check(arguments: CheckArgs, setting: Setting) -> Result<u8> {
+pub(super) fn check(arguments: CheckArgs, setting: Setting) -> Result<u8> {
     let report = match arguments.inquiry().answer(&setting.desk()) {
         Err(error) if arguments.json => Answer::Judged(Report::because(Code::ToolFailed, format!("{error:#}"))),
         judged => judged?,

@@ -28,7 +28,7 @@ struct Arguments {
     mode: Option<String>,
 }
 
-pub fn check_proof_bin(words: &[String]) -> Result<u8> {
+pub(super) fn check_proof_bin(words: &[String]) -> Result<u8> {
     if words == [MCP_FLAG] {
         return mcp::serve(|request: mcp::Request, cancellation: Arc<Cancellation>| {
             let mcp::Request { file, sany_only, keep_verifying, .. } = request;

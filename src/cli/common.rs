@@ -12,26 +12,26 @@ use crate::suite::{Mode, Selection, Suite, problem_sets, source};
 use crate::toolchain::{self, Choice};
 
 #[derive(Debug, Clone, clap::Args)]
-pub struct SuiteArg {
+pub(super) struct SuiteArg {
     /// official, official-706, newest, starter, a git repository as URL@COMMIT, or a folder
     #[arg(long, env = "TLAPS_BENCH_SUITE", default_value = "official")]
     pub suite: String,
 }
 
 impl SuiteArg {
-    pub fn open(&self, mode: Mode) -> Result<Suite> {
+    pub(super) fn open(&self, mode: Mode) -> Result<Suite> {
         Suite::open(&source::resolve(&self.suite)?, mode)
     }
 
     /// For commands that can do without, and so never download.
-    pub fn folder_if_here(&self) -> Result<Option<PathBuf>> {
+    pub(super) fn folder_if_here(&self) -> Result<Option<PathBuf>> {
         source::resolve_offline(&self.suite)
     }
 }
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Tasks")]
-pub struct TaskArgs {
+pub(super) struct TaskArgs {
     #[command(flatten)]
     pub suite: SuiteArg,
     /// The kind of task. A named problem set implies module tasks
@@ -46,7 +46,7 @@ pub struct TaskArgs {
 }
 
 impl TaskArgs {
-    pub fn selection(&self) -> Selection {
+    pub(super) fn selection(&self) -> Selection {
         self.selection.clone().into()
     }
 }
@@ -75,7 +75,7 @@ impl From<SelectionArgs> for Selection {
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
-pub struct ChoiceArgs {
+pub(super) struct ChoiceArgs {
     /// A rootfs, an exported archive, a tlapm installation, or `none` to try agents with no provers [default: found automatically]
     #[arg(long, value_name = "PATH", env = "TLAPS_BENCH_TOOLCHAIN")]
     pub toolchain: Option<PathBuf>,
@@ -95,7 +95,7 @@ impl From<ChoiceArgs> for Choice {
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Toolchain")]
-pub struct ToolArgs {
+pub(super) struct ToolArgs {
     #[command(flatten)]
     pub choice: ChoiceArgs,
     /// Run with no isolation at all. Results and bundles say so
@@ -104,11 +104,11 @@ pub struct ToolArgs {
 }
 
 impl ToolArgs {
-    pub fn choice(&self) -> Choice {
+    pub(super) fn choice(&self) -> Choice {
         self.choice.clone().into()
     }
 
-    pub fn isolation(&self) -> Result<Isolation> {
+    pub(super) fn isolation(&self) -> Result<Isolation> {
         if self.no_container {
             return Ok(Isolation::None);
         }
@@ -123,7 +123,7 @@ impl ToolArgs {
         })
     }
 
-    pub fn checker(&self) -> Result<Checker> {
+    pub(super) fn checker(&self) -> Result<Checker> {
         let isolation = self.isolation()?;
         Checker::new(toolchain::ensure(&self.choice())?, isolation)
     }
@@ -131,7 +131,7 @@ impl ToolArgs {
 
 /// The limits of one check, but for its time, whose flag differs between commands.
 #[derive(Debug, Clone, clap::Args)]
-pub struct CheckLimitArgs {
+pub(super) struct CheckLimitArgs {
     /// The most cores that one check uses. It gets that many times its timeout in CPU time, on any machine
     #[arg(long, value_name = "N", default_value_t = Limits::default().cpus, value_parser = clap::value_parser!(u32).range(1..=1024))]
     pub check_cpus: u32,
@@ -150,13 +150,13 @@ fn check_memory(size: &str) -> Result<u64, String> {
 }
 
 impl CheckLimitArgs {
-    pub fn with_timeout(&self, seconds: u64) -> Limits {
+    pub(super) fn with_timeout(&self, seconds: u64) -> Limits {
         Limits { seconds, cpus: self.check_cpus, memory_bytes: self.check_memory }
     }
 }
 
 /// Prints `text` and gives the status 0. A reader that has left, such as `head`, is no error.
-pub fn print(text: impl AsRef<str>) -> Result<u8> {
+pub(super) fn print(text: impl AsRef<str>) -> Result<u8> {
     let text = text.as_ref();
     let ending = if text.ends_with('\n') || text.is_empty() { "" } else { "\n" };
     match write!(std::io::stdout(), "{text}{ending}") {
@@ -165,11 +165,11 @@ pub fn print(text: impl AsRef<str>) -> Result<u8> {
     }
 }
 
-pub fn jobs_parser() -> clap::builder::RangedU64ValueParser<usize> {
+pub(super) fn jobs_parser() -> clap::builder::RangedU64ValueParser<usize> {
     clap::builder::RangedU64ValueParser::new().range(1..=1024)
 }
 
-pub fn positive_number(text: &str) -> Result<f64, String> {
+pub(super) fn positive_number(text: &str) -> Result<f64, String> {
     let number = text.trim().trim_start_matches('$').parse().ok();
     number
         .filter(|number: &f64| number.is_finite() && *number > 0.0)

@@ -13,7 +13,7 @@ use crate::support::parallel;
 use crate::toolchain;
 
 #[derive(clap::Args)]
-pub struct DoctorArgs {
+pub(super) struct DoctorArgs {
     #[command(flatten)]
     tools: ToolArgs,
 }
@@ -27,7 +27,7 @@ fn finding<T>(name: &str, essential: bool, result: Result<T>, describe: impl Fn(
     Ok(result.ok())
 }
 
-pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
+pub(super) fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
     print(format!("ok       machine: {} cores, {} of memory", parallel::cores(), ByteSize(host::usable_memory())))?;
     finding("cache", true, cache_dir(), |folder| folder.display().to_string())?;
     let isolation = finding("sandbox", true, tools.isolation(), |isolation| match isolation {

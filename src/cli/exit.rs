@@ -7,17 +7,17 @@ use anyhow::{Error, Result};
 
 use crate::support::UsageError;
 
-pub const FAILED: u8 = 1;
+pub(super) const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const CANNOT_CHECK: u8 = 3;
-pub const AT_MAX_COST: u8 = 4;
+pub(super) const AT_MAX_COST: u8 = 4;
 
-pub fn of(result: Result<u8>) -> ExitCode {
+pub(super) fn of(result: Result<u8>) -> ExitCode {
     result.unwrap_or_else(|error| after(&error, if error.is::<UsageError>() { BAD_USAGE } else { FAILED })).into()
 }
 
 /// No error may look like a proof that failed.
-pub fn of_a_check(result: Result<u8>) -> ExitCode {
+pub(super) fn of_a_check(result: Result<u8>) -> ExitCode {
     result.unwrap_or_else(|error| after(&error, CANNOT_CHECK)).into()
 }
 

@@ -10,7 +10,7 @@ use crate::run::spend::Spend;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Experiment")]
-pub struct ExperimentArgs {
+pub(super) struct ExperimentArgs {
     /// Dollars for each attempt at a task. The file is then graded as it stands
     #[arg(long, value_name = "USD", value_parser = positive_number)]
     task_cost: Option<f64>,
@@ -43,11 +43,11 @@ fn number_up_to(text: &str, most: f64) -> Result<f64, String> {
 }
 
 impl ExperimentArgs {
-    pub fn budget(&self) -> Spend {
+    pub(super) fn budget(&self) -> Spend {
         Spend { cost_usd: self.task_cost, tokens: self.task_tokens, turns: self.task_turns, time_secs: None }
     }
 
-    pub fn sampling(&self) -> Sampling {
+    pub(super) fn sampling(&self) -> Sampling {
         Sampling { temperature: self.temperature, top_p: self.top_p, request_extra: self.request_extra.clone() }
     }
 }

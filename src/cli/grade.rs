@@ -17,7 +17,7 @@ use crate::support::parallel;
 use crate::{refuse, reward};
 
 #[derive(clap::Args)]
-pub struct GradeArgs {
+pub(super) struct GradeArgs {
     #[command(flatten)]
     suite: SuiteArg,
     /// The kind of task
@@ -35,7 +35,7 @@ pub struct GradeArgs {
     tools: ToolArgs,
 }
 
-pub fn grade(arguments: GradeArgs) -> Result<u8> {
+pub(super) fn grade(arguments: GradeArgs) -> Result<u8> {
     let suite = arguments.suite.open(arguments.mode)?;
     let grader =
         Grader::new(Arc::new(arguments.tools.checker()?), arguments.limits.with_timeout(arguments.check_timeout));
@@ -44,7 +44,7 @@ pub fn grade(arguments: GradeArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct ExportArgs {
+pub(super) struct ExportArgs {
     /// Runs' folders or bundles, or folders that hold some
     #[arg(required = true)]
     runs: Vec<PathBuf>,
@@ -56,7 +56,7 @@ pub struct ExportArgs {
     output: PathBuf,
 }
 
-pub fn export(ExportArgs { runs, passed, output }: ExportArgs) -> Result<u8> {
+pub(super) fn export(ExportArgs { runs, passed, output }: ExportArgs) -> Result<u8> {
     let found = find::runs_at(&runs)?.runs;
     keep_inputs(&found.iter().filter_map(|run| run.path.clone()).collect::<Vec<_>>(), &output)?;
     let count = write_atomic_with(&output, |out| {

@@ -11,7 +11,7 @@ use crate::run::shard::Shard;
 use crate::suite::Suite;
 
 #[derive(clap::Args)]
-pub struct ListArgs {
+pub(super) struct ListArgs {
     /// Only part I of N, counted from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -22,7 +22,7 @@ pub struct ListArgs {
     tasks: TaskArgs,
 }
 
-pub fn list(ListArgs { shard, json, tasks }: ListArgs) -> Result<u8> {
+pub(super) fn list(ListArgs { shard, json, tasks }: ListArgs) -> Result<u8> {
     let suite = tasks.suite.open(tasks.mode)?;
     let listed = shard.unwrap_or(Shard::WHOLE).preview(&tasks.selection().apply(&suite)?);
     let ids: Vec<String> = listed.into_iter().map(|task| task.id).collect();

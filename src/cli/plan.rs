@@ -16,7 +16,7 @@ use crate::support::files::parent;
 use crate::support::json_name;
 use crate::toolchain::{self, Choice};
 
-pub fn show(request: &Request, tools: &ToolArgs, estimate_from: &[PathBuf]) -> Result<u8> {
+pub(super) fn show(request: &Request, tools: &ToolArgs, estimate_from: &[PathBuf]) -> Result<u8> {
     let Request { mode, suite, jobs, attempts, .. } = request;
     let agent = request.validated_agent()?;
     let tasks = request.preview()?;

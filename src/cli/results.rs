@@ -13,12 +13,12 @@ use crate::run::folder::{BUNDLE, RunFolder, SUMMARY};
 use crate::run::settings::Settings;
 use crate::support::files::write_atomic;
 
-pub fn write_summary(root: &Path, settings: &Settings, records: &[Record]) -> Result<()> {
+pub(super) fn write_summary(root: &Path, settings: &Settings, records: &[Record]) -> Result<()> {
     write_atomic(&root.join(SUMMARY), scorecard::summary(&Run::of("", settings, records.to_vec())))
 }
 
 /// Packs a finished run, and prints its scores and its outcome id.
-pub fn conclude(folder: &RunFolder) -> Result<u8> {
+pub(super) fn conclude(folder: &RunFolder) -> Result<u8> {
     let ids = bundle::pack(folder, &folder.root.join(BUNDLE), &PackOptions::default())?;
     let mut out = Document::new(false);
     Run::load(&folder.root)?.score(Scoring::default()).write_facts(&mut out);

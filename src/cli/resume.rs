@@ -26,7 +26,7 @@ const NOT_KEPT: [&str; 12] = [
     "prompt",
 ];
 
-pub struct CommandLine {
+pub(super) struct CommandLine {
     command: Command,
     words: Vec<OsString>,
     pub matches: ArgMatches,
@@ -34,7 +34,7 @@ pub struct CommandLine {
 
 impl CommandLine {
     /// `words` are those after the subcommand's name.
-    pub fn parse(command: Command, words: Vec<OsString>) -> Result<Self> {
+    pub(super) fn parse(command: Command, words: Vec<OsString>) -> Result<Self> {
         let mut command = command.no_binary_name(true).args_override_self(true);
         Ok(Self { matches: command.try_get_matches_from_mut(&words)?, command, words })
     }
@@ -44,13 +44,13 @@ impl CommandLine {
     }
 
     /// Whether it says nothing of what to run.
-    pub fn is_bare(&self) -> bool {
+    pub(super) fn is_bare(&self) -> bool {
         let mut given = self.command.get_arguments().filter(|one| self.source(one) == Some(ValueSource::CommandLine));
         given.all(|argument| matches!(argument.get_long(), Some("output-dir" | "resume" | "finish")))
     }
 
     /// With each flag of `run` that was not given now.
-    pub fn completed_from(self, run: &Stored) -> Result<Self> {
+    pub(super) fn completed_from(self, run: &Stored) -> Result<Self> {
         let earlier = run.flags_to_resume();
         let mut words = Vec::new();
         for argument in self.command.get_arguments().filter(|one| self.source(one) != Some(ValueSource::CommandLine)) {
@@ -65,7 +65,7 @@ impl CommandLine {
     }
 
     /// Those that were chosen, in a form that works from any folder.
-    pub fn flags(&self) -> Flags {
+    pub(super) fn flags(&self) -> Flags {
         let kept = |argument: &Arg| {
             let name = argument.get_long().filter(|name| !NOT_KEPT.contains(name))?;
             self.source(argument).filter(|source| *source != ValueSource::DefaultValue)?;

@@ -24,7 +24,7 @@ use crate::sandbox::{fitness, host};
 use crate::{check, refuse};
 
 #[derive(Debug, Clone, clap::Args)]
-pub struct RunArgs {
+pub(super) struct RunArgs {
     /// How many tasks to work on at once
     #[arg(long, default_value_t = 1, value_parser = jobs_parser())]
     jobs: usize,
@@ -136,7 +136,7 @@ struct Resolved {
 }
 
 impl RunArgs {
-    pub fn request(&self) -> Request {
+    pub(super) fn request(&self) -> Request {
         let limits = &self.limits;
         Request {
             suite: self.tasks.suite.suite.clone(),
@@ -192,7 +192,7 @@ impl RunArgs {
     }
 }
 
-pub fn run(arguments: RunArgs) -> Result<u8> {
+pub(super) fn run(arguments: RunArgs) -> Result<u8> {
     let Resolved { arguments, request, flags } = arguments.resolved()?;
     if arguments.dry_run {
         return plan::show(&request, &arguments.tools, &arguments.estimate_from);

@@ -89,7 +89,7 @@ impl BudgetArgs {
 }
 
 #[derive(clap::Args)]
-pub struct ScoreArgs {
+pub(super) struct ScoreArgs {
     #[command(flatten)]
     inputs: Inputs,
     /// Which tasks count: only those of a known specification, or all
@@ -111,7 +111,7 @@ pub struct ScoreArgs {
     budgets: BudgetArgs,
 }
 
-pub fn score(arguments: ScoreArgs) -> Result<u8> {
+pub(super) fn score(arguments: ScoreArgs) -> Result<u8> {
     let (Found { runs, has_searched }, scoring) = (arguments.inputs.load()?, arguments.scoring);
     if scoring == Scoring::SpecificationEqual && !has_searched {
         Run::require_same_tasks(&runs)?;
@@ -140,7 +140,7 @@ pub fn score(arguments: ScoreArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct ReportArgs {
+pub(super) struct ReportArgs {
     #[command(flatten)]
     inputs: Inputs,
     /// The page to write
@@ -154,7 +154,7 @@ pub struct ReportArgs {
     room: ByteSize,
 }
 
-pub fn report(ReportArgs { inputs, output, figures, room }: ReportArgs) -> Result<u8> {
+pub(super) fn report(ReportArgs { inputs, output, figures, room }: ReportArgs) -> Result<u8> {
     let Found { runs, .. } = inputs.load()?;
     keep_inputs(&Vec::from_iter(runs.iter().filter_map(|run| run.path.clone())), &output)?;
     let cohorts = Cohort::ranked(&runs, Scoring::Equal);

@@ -9,7 +9,7 @@ use crate::agent::open_shell;
 use crate::suite::Mode;
 
 #[derive(clap::Args)]
-pub struct ShellArgs {
+pub(super) struct ShellArgs {
     /// A task's id, or a part of it that only one task has
     task: String,
     /// Run this instead of a shell
@@ -27,7 +27,7 @@ pub struct ShellArgs {
     tools: ToolArgs,
 }
 
-pub fn shell(arguments: ShellArgs) -> Result<u8> {
+pub(super) fn shell(arguments: ShellArgs) -> Result<u8> {
     let suite = arguments.suite.open(arguments.mode)?;
     let entry = suite.only_match(&arguments.task)?;
     let command = (!arguments.command.is_empty())

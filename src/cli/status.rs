@@ -10,7 +10,7 @@ use crate::report::follow::Following;
 use crate::report::status::{Monitor, fitted};
 
 #[derive(clap::Args)]
-pub struct StatusArgs {
+pub(super) struct StatusArgs {
     /// A run's folder, or a folder with runs or shards below it
     #[arg(required = true, value_name = "RUN")]
     paths: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub struct StatusArgs {
     follow: Option<String>,
 }
 
-pub fn status(StatusArgs { paths, json, watch, follow }: StatusArgs) -> Result<u8> {
+pub(super) fn status(StatusArgs { paths, json, watch, follow }: StatusArgs) -> Result<u8> {
     let mut monitor = Monitor::of(paths);
     monitor.refresh()?;
     if let Some(task) = follow {

@@ -14,7 +14,7 @@ use crate::run::shard::MAX_SHARDS;
 use crate::run::slurm::{self, Jobs, Submission};
 
 #[derive(clap::Args)]
-pub struct MergeArgs {
+pub(super) struct MergeArgs {
     /// The output folder of each shard
     #[arg(required = true, value_name = "RUN")]
     shards: Vec<PathBuf>,
@@ -23,7 +23,7 @@ pub struct MergeArgs {
     output: PathBuf,
 }
 
-pub fn merge(MergeArgs { shards, output }: MergeArgs) -> Result<u8> {
+pub(super) fn merge(MergeArgs { shards, output }: MergeArgs) -> Result<u8> {
     let folder = RunFolder::new(output);
     let merged = crate::run::merge::merge(&shards, &folder)?;
     write_summary(&folder.root, &merged.settings, &merged.records)?;
@@ -31,7 +31,7 @@ pub fn merge(MergeArgs { shards, output }: MergeArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct SubmitArgs {
+pub(super) struct SubmitArgs {
     /// How many jobs to split the run into
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SHARDS)))]
     shards: u32,
@@ -48,7 +48,7 @@ pub struct SubmitArgs {
     run: RunArgs,
 }
 
-pub fn submit(arguments: SubmitArgs) -> Result<u8> {
+pub(super) fn submit(arguments: SubmitArgs) -> Result<u8> {
     let request = arguments.run.request();
     let folder = std::path::absolute(request.folder())?;
     if arguments.cancel {

@@ -9,7 +9,7 @@ use crate::report::table::Document;
 use crate::toolchain::{self, Choice, Toolchain, archive, fetch, pins};
 
 #[derive(clap::Args)]
-pub struct ToolchainArgs {
+pub(super) struct ToolchainArgs {
     #[command(subcommand)]
     action: Action,
 }
@@ -46,7 +46,7 @@ enum Action {
     },
 }
 
-pub fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
+pub(super) fn toolchain(arguments: ToolchainArgs) -> Result<u8> {
     let present = |choice: &Choice| {
         toolchain::find(choice)?
             .context("there is no toolchain here; `tlaps-bench toolchain fetch` or `toolchain import` gets one")

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::settings::stall_limit;
 
-pub struct Clock {
+pub(crate) struct Clock {
     excused: Duration,
     /// Troubles may overlap, and no moment is excused twice.
     excused_until: Instant,
@@ -17,7 +17,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             excused: Duration::ZERO,
             excused_until: Instant::now(),
@@ -27,14 +27,14 @@ impl Clock {
         }
     }
 
-    pub fn excuse_since(&mut self, start: Instant) {
+    pub(crate) fn excuse_since(&mut self, start: Instant) {
         let now = Instant::now();
         self.excused += now.saturating_duration_since(start.max(self.excused_until));
         self.excused_until = now;
     }
 
     /// For an agent that has ended. Whatever it did after a last request that failed, it did without its model.
-    pub fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         self.troubled_since.take().into_iter().for_each(|since| self.excuse_since(since));
     }
 
@@ -43,18 +43,18 @@ impl Clock {
         self.troubled_since.filter(|since| since.elapsed() < stall_limit())
     }
 
-    pub fn begin_request(&mut self) -> u64 {
+    pub(crate) fn begin_request(&mut self) -> u64 {
         self.backing_off_since().into_iter().for_each(|since| self.excuse_since(since));
         (self.troubled_since, self.requests) = (None, self.requests + 1);
         self.requests
     }
 
-    pub fn excused(&self) -> Duration {
+    pub(crate) fn excused(&self) -> Duration {
         self.excused
     }
 
     /// A silence is the model's thinking if an answer follows, and else the provider's outage.
-    pub fn in_doubt(&self) -> Duration {
+    pub(crate) fn in_doubt(&self) -> Duration {
         let longest = self.silent_since.values().copied().chain(self.backing_off_since()).min();
         longest.map_or(Duration::ZERO, |since| since.max(self.excused_until).elapsed())
     }

@@ -13,7 +13,7 @@ use crate::support::files::last_line;
 
 /// A history that only ever grew. A compaction starts another, and so does a subagent.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Conversation {
+pub(crate) struct Conversation {
     /// All that the agent's program says before the first message.
     pub system: Arc<str>,
     pub tools: Arc<[Tool]>,
@@ -26,14 +26,14 @@ pub struct Conversation {
 }
 
 /// Those of the launch whose `agent` folder is `folder`, in the order in which they began.
-pub fn conversations(folder: &Path) -> Result<Vec<Conversation>> {
+pub(crate) fn conversations(folder: &Path) -> Result<Vec<Conversation>> {
     let mut reader = Reader::default();
     recording::read(folder, |request, answer, is_last| reader.add(&request, &answer, is_last))?;
     Ok(reader.conversations)
 }
 
 /// The latest answer in a recording that may still be growing, or why its latest request has none.
-pub fn last_turn(folder: &Path) -> Option<Result<Turn, String>> {
+pub(crate) fn last_turn(folder: &Path) -> Option<Result<Turn, String>> {
     let answer: Answer = serde_json::from_slice(&last_line(&folder.join(recording::FILE))?).ok()?;
     Some(turn_in(Dialect::at(&answer.path)?, &answer))
 }

@@ -48,7 +48,7 @@ const FORWARDED: [&str; 10] = [
     "x-original-request-id",
 ];
 
-pub async fn answer(head: Parts, body: Bytes, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
+pub(crate) async fn answer(head: Parts, body: Bytes, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     match head.uri.path() {
         CURSOR_KEY_EXCHANGE => Ok(stand_in_token(&session.settings.token)),
         path if PASSED_ON.contains(&path) => pass_on(&head, body, session).await.map_err(|fault| {

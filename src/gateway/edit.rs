@@ -10,7 +10,7 @@ use super::settings::Settings;
 /// They buy speed at a higher price.
 const DEARER: [&str; 4] = ["service_tier", "speed", "serviceTier", "performanceConfig"];
 
-pub fn edit(request: &mut Admitted, settings: &Settings) {
+pub(crate) fn edit(request: &mut Admitted, settings: &Settings) {
     let effort = settings.effort.as_ref().filter(|effort| effort.is_due(request));
     let Admitted { dialect, path, body, .. } = request;
     let dialect = *dialect;

@@ -19,7 +19,7 @@ use super::usage::Usage;
 use super::wait::Wait;
 use crate::ending::{Cause, Ending};
 
-pub enum Stage {
+pub(crate) enum Stage {
     /// Nothing is owed for it.
     Unsent,
     /// The provider may be at work on it.
@@ -30,7 +30,7 @@ pub enum Stage {
     },
 }
 
-pub struct Exchange {
+pub(crate) struct Exchange {
     pub admitted: Admitted,
     pub session: Arc<SessionState>,
     pub wait: Wait,
@@ -43,7 +43,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn begin(admitted: Admitted, session: Arc<SessionState>) -> Self {
+    pub(crate) fn begin(admitted: Admitted, session: Arc<SessionState>) -> Self {
         Self {
             wait: Wait::begin(session.clone(), admitted.is_inference),
             meter: Meter::new(admitted.dialect),
@@ -73,7 +73,7 @@ impl Exchange {
     }
 
     /// For a refusal or a recorded answer. `fault` is how a refusal ends the wait.
-    pub fn take_whole(mut self, status: StatusCode, content_type: &str, body: &str, fault: Option<Ending>) {
+    pub(crate) fn take_whole(mut self, status: StatusCode, content_type: &str, body: &str, fault: Option<Ending>) {
         self.stage = Stage::Answered { status, content_type: content_type.to_owned() };
         self.take(body.as_bytes());
         self.end();
@@ -86,7 +86,7 @@ impl Exchange {
     }
 
     /// Reads to the end even if the agent has hung up, as the answer is paid for either way.
-    pub async fn pump(mut self, mut inlet: Inlet, chunks: Chunks) {
+    pub(crate) async fn pump(mut self, mut inlet: Inlet, chunks: Chunks) {
         self.stage = Stage::Answered { status: inlet.status, content_type: inlet.header("content-type").to_owned() };
         let mut is_awaited = true;
         loop {
@@ -163,7 +163,7 @@ impl Exchange {
     }
 
     /// For a try whose connection was lost with no word of an answer. We cannot know that it was free.
-    pub fn charge_lost_try(&self) {
+    pub(crate) fn charge_lost_try(&self) {
         if self.admitted.is_inference {
             self.session.charge(Usage { model_requests: 0, model_time_secs: 0.0, ..self.usage() }.all_wasted());
         }

@@ -16,7 +16,7 @@ const MAX_ANSWER_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Framing {
+pub(crate) enum Framing {
     Lines,
     /// Bedrock's binary events. They are given out as the lines of an event stream.
     AwsEvents,
@@ -26,7 +26,7 @@ pub enum Framing {
     Whole,
 }
 
-pub struct Inlet {
+pub(crate) struct Inlet {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Gone once it has ended.
@@ -37,7 +37,7 @@ pub struct Inlet {
 
 impl Inlet {
     /// `framing` is what a successful answer is expected to have.
-    pub fn new(response: reqwest::Response, framing: Framing, secrets: &Secrets) -> Self {
+    pub(crate) fn new(response: reqwest::Response, framing: Framing, secrets: &Secrets) -> Self {
         let (status, mut headers) = (response.status(), response.headers().clone());
         for value in headers.values_mut() {
             let clean = secrets.scrub_text(&value.as_bytes().to_str_lossy());
@@ -57,12 +57,12 @@ impl Inlet {
         Self { status, headers, response: (!is_compressed).then_some(response), cleaner, received: 0 }
     }
 
-    pub fn header(&self, name: &str) -> &str {
+    pub(crate) fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 
     /// `None` once the body has ended or broken off. Nothing is lost if the wait is cancelled.
-    pub async fn next(&mut self) -> Option<Bytes> {
+    pub(crate) async fn next(&mut self) -> Option<Bytes> {
         while let Some(response) = &mut self.response {
             match response.chunk().await {
                 Ok(Some(chunk)) if self.received < MAX_ANSWER_BYTES => {
@@ -79,7 +79,7 @@ impl Inlet {
     }
 
     /// The body of an error.
-    pub async fn text(&mut self) -> String {
+    pub(crate) async fn text(&mut self) -> String {
         let mut body = Vec::new();
         while let Some(part) = self.next().await.filter(|_| body.len() < MAX_ERROR_BYTES) {
             body.extend_from_slice(&part);

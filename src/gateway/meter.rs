@@ -57,13 +57,13 @@ fn places(dialect: Dialect) -> Places {
 
 /// The sizes of an exchange, for when the provider gives no counts.
 #[derive(Default)]
-pub struct Sizes {
+pub(crate) struct Sizes {
     pub request_bytes: usize,
     pub answer_bytes: usize,
 }
 
 /// Watches one answer.
-pub struct Meter {
+pub(crate) struct Meter {
     dialect: Dialect,
     /// Anthropic reports usage in two parts, and the later numbers replace the earlier.
     reported: Value,
@@ -79,12 +79,12 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(dialect: Dialect) -> Self {
+    pub(crate) fn new(dialect: Dialect) -> Self {
         let reported = Map::new().into();
         Self { dialect, reported, is_provisional: false, tier: None, has_begun: false, ended: false, fault: None }
     }
 
-    pub fn observe(&mut self, event: &Value) {
+    pub(crate) fn observe(&mut self, event: &Value) {
         let kind = event["type"].as_str().unwrap_or_default();
         for holder in [event, &event["response"], &event["message"], &event["metadata"]] {
             if let Some(usage) = holder["usage"].as_object() {
@@ -116,7 +116,7 @@ impl Meter {
     }
 
     /// The counts alone.
-    pub fn tokens(&self) -> Usage {
+    pub(crate) fn tokens(&self) -> Usage {
         let places = places(self.dialect);
         let (mut input, mut output) = (self.count(places.input), self.count(places.output));
         // DeepSeek and LiteLLM have names of their own.
@@ -166,7 +166,7 @@ impl Meter {
     }
 
     /// `sizes` is asked only if the counts are not final.
-    pub fn usage(&self, price: Option<&Price>, seconds: f64, sizes: impl FnOnce() -> Sizes) -> Usage {
+    pub(crate) fn usage(&self, price: Option<&Price>, seconds: f64, sizes: impl FnOnce() -> Sizes) -> Usage {
         let tokens = self.tokens();
         let bill = self.bill(&tokens);
         let has_counts = tokens.input_tokens.is_some() && tokens.output_tokens.is_some();

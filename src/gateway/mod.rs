@@ -5,17 +5,17 @@
 //!
 //! A file imports only from the groups above its own.
 
-pub mod format;
+pub(crate) mod format;
 mod http;
 mod secrets;
 mod usage;
 
 mod inlet;
 mod policy;
-pub mod prices;
+pub(crate) mod prices;
 mod recording;
 
-pub mod account;
+pub(crate) mod account;
 mod conversation;
 mod meter;
 mod sampling;
@@ -46,19 +46,21 @@ use tokio::sync::{Semaphore, mpsc, watch};
 
 pub use self::account::{Auth, Upstream};
 use self::clock::Clock;
-pub use self::conversation::{Conversation, conversations, last_turn};
-pub use self::format::Dialect;
-pub use self::http::CAUSE_HEADER;
-pub use self::meter::Meter;
-pub use self::recording::{FILE as RECORDING, recorded_usage};
+pub(crate) use self::conversation::{Conversation, conversations, last_turn};
+pub(crate) use self::format::Dialect;
+pub(crate) use self::http::CAUSE_HEADER;
+pub(crate) use self::meter::Meter;
+pub(crate) use self::recording::{FILE as RECORDING, recorded_usage};
 use self::recording::{Recorder, Replay};
-pub use self::sampling::{Effort, Sampling, ask_for_effort};
-pub use self::secrets::{Fingerprints, Secrets, Sieve};
-pub use self::server::CHECK_PATH;
-pub use self::session::{Call, SessionSettings, Tally};
+pub(crate) use self::sampling::{Effort, Sampling, ask_for_effort};
+pub(crate) use self::secrets::{Fingerprints, Secrets, Sieve};
+pub(crate) use self::server::CHECK_PATH;
+pub(crate) use self::session::Call;
+pub use self::session::{SessionSettings, Tally};
 use self::session::{SessionState, Shared};
+pub use self::settings::Settings;
 use self::settings::stall_limit;
-pub use self::settings::{AllowedHost, Settings, retry_wait};
+pub(crate) use self::settings::{AllowedHost, retry_wait};
 pub use self::usage::Usage;
 use crate::support::download;
 
@@ -97,20 +99,20 @@ impl Gateway {
         Ok(Self { runtime, shared: Arc::new(shared) })
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub(crate) fn settings(&self) -> &Settings {
         &self.shared.settings
     }
 
     /// Counts what an earlier part of the run cost toward `--max-cost`.
-    pub fn add_spending(&self, dollars: f64) {
+    pub(crate) fn add_spending(&self, dollars: f64) {
         *self.shared.spent.lock().unwrap() += dollars;
     }
 
-    pub fn spent(&self) -> f64 {
+    pub(crate) fn spent(&self) -> f64 {
         *self.shared.spent.lock().unwrap()
     }
 
-    pub fn is_over_budget(&self) -> bool {
+    pub(crate) fn is_over_budget(&self) -> bool {
         self.shared.is_over_budget()
     }
 
@@ -146,11 +148,11 @@ impl Session<'_> {
     }
 
     /// For time in which the runner did not serve its agent.
-    pub fn excuse_since(&self, start: Instant) {
+    pub(crate) fn excuse_since(&self, start: Instant) {
         self.state.clock.lock().unwrap().excuse_since(start);
     }
 
-    pub fn close(mut self) -> Tally {
+    pub(crate) fn close(mut self) -> Tally {
         // An agent may leave at the last word of an answer, just before the usage arrives.
         const GRACE: Duration = Duration::from_secs(2);
         self.state.exchanges.lock().unwrap().take();

@@ -60,7 +60,7 @@ const TOOL_KEYS: &[&str] = &[
     "type",
 ];
 
-pub struct Admitted {
+pub(crate) struct Admitted {
     pub dialect: Dialect,
     /// Below the provider's base URL.
     pub path: &'static str,
@@ -74,7 +74,7 @@ pub struct Admitted {
 
 impl Admitted {
     /// How hard the request asks the model to think.
-    pub fn effort(&self) -> Option<String> {
+    pub(crate) fn effort(&self) -> Option<String> {
         let options = self.body.get("additionalModelRequestFields").unwrap_or(&self.body);
         let places = ["/reasoning/effort", "/reasoning_effort", "/output_config/effort"];
         let named = places.iter().find_map(|place| options.pointer(place)?.as_str());
@@ -83,7 +83,7 @@ impl Admitted {
     }
 }
 
-pub fn admit(path: &str, body: &[u8], model: Option<&str>) -> Result<Admitted, String> {
+pub(crate) fn admit(path: &str, body: &[u8], model: Option<&str>) -> Result<Admitted, String> {
     const COMPACT: &str = "responses/compact";
     const COUNT: &str = "messages/count_tokens";
     let model = model.ok_or("this run has no model; give it one with --model")?;

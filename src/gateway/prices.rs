@@ -18,7 +18,7 @@ const STANDARD_TIERS: [&str; 4] = ["default", "standard", "auto", "on_demand"];
 /// In US dollars for a million tokens.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rates {
+pub(crate) struct Rates {
     pub input: f64,
     pub output: f64,
     pub cache_read: f64,
@@ -29,7 +29,7 @@ pub struct Rates {
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tier {
+pub(crate) struct Tier {
     #[serde(flatten)]
     pub rates: Rates,
     /// For a long context. Where they are absent, input costs twice as much, and output half as much again.
@@ -37,7 +37,7 @@ pub struct Tier {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct OffPeak {
+pub(crate) struct OffPeak {
     pub rates: Rates,
     /// The hours of the week, in UTC from Monday's first, that begin and end each period.
     pub hours: Vec<[u8; 2]>,
@@ -46,25 +46,25 @@ pub struct OffPeak {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     #[serde(flatten)]
-    pub standard: Tier,
+    pub(crate) standard: Tier,
     /// A request with more input tokens than this has a long context.
-    pub long_context: Option<u64>,
+    pub(crate) long_context: Option<u64>,
     /// By the name that an answer gives.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub tiers: BTreeMap<String, Tier>,
+    pub(crate) tiers: BTreeMap<String, Tier>,
     /// For Anthropic's `inference_geo` and `speed`, by the value that an answer gives.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub factors: BTreeMap<String, f64>,
+    pub(crate) factors: BTreeMap<String, f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub off_peak: Option<OffPeak>,
+    pub(crate) off_peak: Option<OffPeak>,
     /// The table's date. Absent in a price that the user gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub as_of: Option<Date>,
+    pub(crate) as_of: Option<Date>,
 }
 
 /// What the price of one answer depends on.
 #[derive(Default)]
-pub struct Bill<'a> {
+pub(crate) struct Bill<'a> {
     /// With the cached tokens.
     pub input: u64,
     pub output: u64,
@@ -143,7 +143,7 @@ impl FromStr for Price {
 /// What the table says of one model at one provider.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Listing {
+pub(crate) struct Listing {
     pub price: Option<Price>,
     /// The most tokens in a request.
     pub window: Option<u64>,
@@ -172,7 +172,7 @@ fn rows() -> impl Iterator<Item = Row<'static>> {
 
 impl Listing {
     /// Looks under each of `providers` in turn, and then under the makers. Versions are written with dots or dashes.
-    pub fn of(providers: &[&str], model: &str) -> Self {
+    pub(crate) fn of(providers: &[&str], model: &str) -> Self {
         let dashed = model.replace('.', "-");
         let namesakes: Vec<_> = rows().filter(|row| row.model.replace('.', "-") == dashed).collect();
         let mut listings = providers.iter().chain(&MAKERS).filter_map(|wanted| {
@@ -186,13 +186,13 @@ impl Listing {
         Self { price, retires: first.retires.filter(|_| providers.contains(provider)), ..first }
     }
 
-    pub fn date() -> Date {
+    pub(crate) fn date() -> Date {
         let heading = TABLE.lines().next().unwrap_or_default();
         serde_json::from_str::<Heading>(heading).expect("the built-in table is valid").date
     }
 
     /// By the table's date.
-    pub fn is_retired(&self) -> bool {
+    pub(crate) fn is_retired(&self) -> bool {
         self.retires.is_some_and(|day| day <= Self::date())
     }
 }

@@ -18,10 +18,10 @@ use super::usage::Usage;
 use crate::support::digest::Digest;
 use crate::support::files::append_whole;
 
-pub const FILE: &str = "traffic.jsonl";
+pub(crate) const FILE: &str = "traffic.jsonl";
 
 #[derive(Serialize, Deserialize)]
-pub struct Answer {
+pub(crate) struct Answer {
     pub path: String,
     /// Zero for a request that was cut off before the provider had sent any.
     pub status: u16,
@@ -53,17 +53,17 @@ struct Line<'a> {
     answer: &'a Answer,
 }
 
-pub struct Recorder {
+pub(crate) struct Recorder {
     path: PathBuf,
     numbers: HashMap<Digest, usize>,
 }
 
 impl Recorder {
-    pub fn new(path: PathBuf) -> Self {
+    pub(crate) fn new(path: PathBuf) -> Self {
         Self { path, numbers: HashMap::new() }
     }
 
-    pub fn record<'a>(&mut self, request: &'a Value, answer: &'a Answer, secrets: &Secrets) -> Result<()> {
+    pub(crate) fn record<'a>(&mut self, request: &'a Value, answer: &'a Answer, secrets: &Secrets) -> Result<()> {
         let (mut pieces, known) = (Vec::new(), self.numbers.len());
         let mut number = |piece: &'a Value| {
             let next = self.numbers.len();
@@ -94,10 +94,10 @@ impl Recorder {
 }
 
 /// Requests differ from run to run in ids and times, so answers are given back by order.
-pub struct Replay(Option<Lines<BufReader<File>>>);
+pub(crate) struct Replay(Option<Lines<BufReader<File>>>);
 
 impl Replay {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         // An agent that was never answered leaves a folder with no such file.
         if folder.is_dir() && !path.exists() {
@@ -111,7 +111,7 @@ impl Replay {
         self.0.iter_mut().flatten().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
     }
 
-    pub fn next(&mut self, path: &str) -> Option<Answer> {
+    pub(crate) fn next(&mut self, path: &str) -> Option<Answer> {
         self.answers().find(|answer| answer.whole && answer.path == path)
     }
 }
@@ -125,14 +125,14 @@ struct StoredLine {
 }
 
 /// A request as it was sent.
-pub struct Recorded<'a> {
+pub(crate) struct Recorded<'a> {
     pieces: &'a [Value],
     fields: BTreeMap<String, Field>,
 }
 
 impl Recorded<'_> {
     /// The elements of a field that is an array, or the field itself.
-    pub fn field(&self, name: &str) -> Vec<&Value> {
+    pub(crate) fn field(&self, name: &str) -> Vec<&Value> {
         match self.fields.get(name) {
             Some(Field::Piece(number)) => self.pieces.get(*number).into_iter().collect(),
             Some(Field::Runs(runs)) => {
@@ -144,7 +144,7 @@ impl Recorded<'_> {
 }
 
 /// Visits each exchange in `folder`, and tells it whether it is the last.
-pub fn read(folder: &Path, mut visit: impl FnMut(Recorded, Answer, bool)) -> Result<()> {
+pub(crate) fn read(folder: &Path, mut visit: impl FnMut(Recorded, Answer, bool)) -> Result<()> {
     let Replay(lines) = Replay::open(folder)?;
     // After a line that cannot be read, the numbers of the pieces are lost.
     let lines = lines.into_iter().flatten().map_while(|line| serde_json::from_str::<StoredLine>(&line.ok()?).ok());
@@ -157,7 +157,7 @@ pub fn read(folder: &Path, mut visit: impl FnMut(Recorded, Answer, bool)) -> Res
 }
 
 /// What the exchanges that are recorded in `folder` used.
-pub fn recorded_usage(folder: &Path) -> Usage {
+pub(crate) fn recorded_usage(folder: &Path) -> Usage {
     Replay::open(folder).map(|mut recording| recording.answers().map(|answer| answer.usage).sum()).unwrap_or_default()
 }
 

@@ -44,7 +44,7 @@ const FORWARDED: [&str; 14] = [
 const TURN_STATE: HeaderName = HeaderName::from_static("x-codex-turn-state");
 const JSON: &str = "application/json";
 
-pub async fn relay(admitted: Admitted, headers: HeaderMap, session: Arc<SessionState>) -> Reply {
+pub(crate) async fn relay(admitted: Admitted, headers: HeaderMap, session: Arc<SessionState>) -> Reply {
     if admitted.is_inference
         && let Some(refusal) = session.announce(admitted.effort()).await
     {

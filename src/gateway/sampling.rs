@@ -14,23 +14,23 @@ const RESERVED: [&str; 9] =
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
-    pub temperature: Option<f64>,
-    pub top_p: Option<f64>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) top_p: Option<f64>,
     /// A JSON merge patch, in which null removes a field.
-    pub request_extra: Option<Map<String, Value>>,
+    pub(crate) request_extra: Option<Map<String, Value>>,
 }
 
 impl Sampling {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
     /// The same, however it was typed.
-    pub fn extra_as_text(&self) -> Option<String> {
+    pub(crate) fn extra_as_text(&self) -> Option<String> {
         self.request_extra.as_ref().map(|extra| String::from_utf8_lossy(&canonical_json(extra)).into_owned())
     }
 
-    pub fn parse_extra(text: &str) -> Result<Map<String, Value>, String> {
+    pub(crate) fn parse_extra(text: &str) -> Result<Map<String, Value>, String> {
         let extra: Map<String, Value> = serde_json::from_str(text)
             .map_err(|error| format!("{error}; write a JSON object, such as '{{\"seed\": 1}}'"))?;
         match extra.keys().find(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved))) {
@@ -40,7 +40,7 @@ impl Sampling {
     }
 
     /// What an agent may not ask for, the user may not add.
-    pub fn check(&self, dialect: Dialect) -> Result<(), String> {
+    pub(crate) fn check(&self, dialect: Dialect) -> Result<(), String> {
         let mut body = json!({"model": ""});
         self.apply(&mut body, dialect);
         admit(&format!("/v1/{}", dialect.path()), body.to_string().as_bytes(), Some("")).map(drop)
@@ -64,9 +64,9 @@ impl Sampling {
 }
 
 pub struct Effort {
-    pub level: String,
+    pub(crate) level: String,
     /// The agent has been told, and puts it in its provider's words itself.
-    pub is_known_to_the_agent: bool,
+    pub(crate) is_known_to_the_agent: bool,
 }
 
 impl Effort {
@@ -77,7 +77,7 @@ impl Effort {
     }
 }
 
-pub fn ask_for_effort(body: &mut Value, dialect: Dialect, level: &str) {
+pub(crate) fn ask_for_effort(body: &mut Value, dialect: Dialect, level: &str) {
     let adaptive = json!({"thinking": {"type": "adaptive", "budget_tokens": null}, "output_config": {"effort": level}});
     let patch = match dialect {
         Dialect::Responses => json!({"reasoning": {"effort": level}}),

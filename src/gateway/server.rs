@@ -21,11 +21,11 @@ use super::{cursor, edit, policy, relay, tunnel};
 use crate::support::excerpt;
 
 /// Where the agent's `check_proof_bin` posts its file.
-pub const CHECK_PATH: &str = "/bench/check";
+pub(crate) const CHECK_PATH: &str = "/bench/check";
 const MAX_CONNECTIONS: usize = 256;
 const MAX_LOGGED_REFUSALS: u64 = 1000;
 
-pub async fn accept(listener: tokio::net::TcpListener, session: Arc<SessionState>) {
+pub(crate) async fn accept(listener: tokio::net::TcpListener, session: Arc<SessionState>) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {

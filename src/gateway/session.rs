@@ -15,7 +15,7 @@ use super::usage::Usage;
 use crate::ending::{Cause, Ending};
 
 /// What all sessions of a run have in common.
-pub struct Shared {
+pub(crate) struct Shared {
     pub settings: Settings,
     pub client: Option<reqwest::Client>,
     pub spent: Mutex<f64>,
@@ -25,7 +25,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn is_over_budget(&self) -> bool {
+    pub(crate) fn is_over_budget(&self) -> bool {
         self.settings.max_cost.is_some_and(|cap| *self.spent.lock().unwrap() >= cap)
     }
 }
@@ -56,25 +56,25 @@ pub struct SessionSettings {
 /// What one launch of an agent did at the gateway.
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
-    pub usage: Usage,
+    pub(crate) usage: Usage,
     /// Set unless the last exchange with the provider went well.
     pub fault: Option<Ending>,
     /// The gateway has ended the agent, for that fault.
-    pub has_halted: bool,
-    pub has_asked: bool,
+    pub(crate) has_halted: bool,
+    pub(crate) has_asked: bool,
     /// The latest request has left, and has not been charged yet.
-    pub awaits_answer: bool,
+    pub(crate) awaits_answer: bool,
     pub refused: u64,
     /// The reasoning efforts that its requests named.
-    pub efforts: BTreeSet<String>,
+    pub(crate) efforts: BTreeSet<String>,
     /// Time that was not the agent's own.
-    pub excused: Duration,
+    pub(crate) excused: Duration,
     /// The part of its time that is excused if the request that is under way fails.
-    pub in_doubt: Duration,
+    pub(crate) in_doubt: Duration,
     pub(super) failures_in_a_row: u32,
 }
 
-pub struct SessionState {
+pub(crate) struct SessionState {
     /// As the agent reaches it.
     pub address: String,
     pub shared: Arc<Shared>,
@@ -96,7 +96,7 @@ pub struct SessionState {
 
 impl SessionState {
     /// Runs `work` until it ends or the session does.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         let mut closed = self.closed.subscribe();
         tokio::spawn(async move {
             tokio::select! { () = work => {}, _ = closed.wait_for(|closed| *closed) => {} }
@@ -104,11 +104,11 @@ impl SessionState {
     }
 
     /// Why no more may be spent, if so. Asked before each try of each request, when the tally has every earlier answer.
-    pub fn exhausted_budget(&self) -> Option<Ending> {
+    pub(crate) fn exhausted_budget(&self) -> Option<Ending> {
         self.shared.is_over_budget().then(|| Cause::MaxCost.into())
     }
 
-    pub fn charge(&self, usage: Usage) {
+    pub(crate) fn charge(&self, usage: Usage) {
         if usage.estimated_cost_usd.is_some() && self.shared.settings.max_cost.is_some() {
             let note = || tracing::warn!("an answer reported no usage; --max-cost counts such answers by their size");
             self.shared.estimate_noted.call_once(note);
@@ -121,7 +121,7 @@ impl SessionState {
     }
 
     /// Returns once the work that led to this request is safe. Gives the reason if the request may not leave.
-    pub async fn announce(&self, effort: Option<String>) -> Option<Ending> {
+    pub(crate) async fn announce(&self, effort: Option<String>) -> Option<Ending> {
         const MAX_EFFORTS: usize = 8;
         {
             let mut tally = self.tally.lock().unwrap();
@@ -137,7 +137,7 @@ impl SessionState {
     }
 
     /// The fault for which the agent was ended stays on record.
-    pub fn note(&self, mut fault: Option<Ending>) {
+    pub(crate) fn note(&self, mut fault: Option<Ending>) {
         if let Some(detail) = fault.as_mut().and_then(|fault| fault.detail.as_mut()) {
             *detail = self.shared.settings.secrets.scrub_text(detail);
         }
@@ -148,7 +148,7 @@ impl SessionState {
     }
 
     /// Notes how a request ended, and ends an agent whose own retries are of no use.
-    pub fn conclude(&self, fault: Option<Ending>) {
+    pub(crate) fn conclude(&self, fault: Option<Ending>) {
         // Its clock stands still in an outage, so nothing else would end an agent that never gives up.
         const MAX_FAILURES_IN_A_ROW: u32 = 12;
         let failure = fault.as_ref().filter(|fault| !fault.is_the_models()).map(|fault| fault.cause);

@@ -30,12 +30,12 @@ pub struct Settings {
 }
 
 /// How long a provider may stay silent. Reasoning models can think for many minutes before their first byte.
-pub fn stall_limit() -> Duration {
+pub(crate) fn stall_limit() -> Duration {
     Duration::from_secs(env_var("TLAPS_BENCH_STALL_SECONDS").and_then(|seconds| seconds.parse().ok()).unwrap_or(900))
 }
 
 /// The first wait after an outage. Later ones double.
-pub fn retry_wait() -> Duration {
+pub(crate) fn retry_wait() -> Duration {
     let seconds = env_var("TLAPS_BENCH_RETRY_SECONDS")
         .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok());
     seconds.unwrap_or(Duration::from_secs(15))

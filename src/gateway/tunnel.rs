@@ -28,7 +28,7 @@ fn unreachable(error: impl std::fmt::Display) -> Refusal {
     Refusal { status: StatusCode::BAD_GATEWAY, why: format!("cannot reach it: {error}") }
 }
 
-pub async fn connect(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
+pub(crate) async fn connect(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     let mut far = dial(&admit(request.uri(), 443, session)?).await.map_err(unreachable)?;
     session.spawn(async move {
         if let Ok(near) = hyper::upgrade::on(request).await {
@@ -64,7 +64,7 @@ async fn dial(target: &str) -> io::Result<TcpStream> {
 }
 
 /// Clients send plain HTTP to a proxy whole, with no tunnel.
-pub async fn forward(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
+pub(crate) async fn forward(request: Request<Incoming>, session: &Arc<SessionState>) -> Result<Reply, Refusal> {
     let target = admit(request.uri(), 80, session)?;
     let (mut head, body) = request.into_parts();
     let url = format!("http://{target}{}", head.uri.path_and_query().map_or("/", |path| path.as_str()));

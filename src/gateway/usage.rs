@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Usage {
     /// Requests that the provider began to answer, or was at work on when they were cut off.
-    pub model_requests: u64,
+    pub(crate) model_requests: u64,
     /// Requests that may be billed, and whose final usage never came. With any, the sums are lower bounds.
-    pub unmetered_requests: u64,
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub cache_read_input_tokens: Option<u64>,
-    pub cache_write_input_tokens: Option<u64>,
-    pub reasoning_output_tokens: Option<u64>,
-    pub model_time_secs: f64,
-    pub cost_usd: Option<f64>,
+    pub(crate) unmetered_requests: u64,
+    pub(crate) input_tokens: Option<u64>,
+    pub(crate) output_tokens: Option<u64>,
+    pub(crate) cache_read_input_tokens: Option<u64>,
+    pub(crate) cache_write_input_tokens: Option<u64>,
+    pub(crate) reasoning_output_tokens: Option<u64>,
+    pub(crate) model_time_secs: f64,
+    pub(crate) cost_usd: Option<f64>,
     /// What the unmetered requests may have cost beyond that. It counts toward caps, and is in no total.
-    pub estimated_cost_usd: Option<f64>,
+    pub(crate) estimated_cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Waste::is_empty")]
-    pub wasted: Waste,
+    pub(crate) wasted: Waste,
 }
 
 /// The part of some usage that went on answers which the provider broke off. It is paid for, and is in no task's budget.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Waste {
+pub(crate) struct Waste {
     pub requests: u64,
     pub tokens: u64,
     pub cost_usd: f64,
@@ -40,12 +40,12 @@ impl Waste {
 
 impl Usage {
     /// For one answer: how much of the context it has filled.
-    pub fn context_tokens(&self) -> Option<u64> {
+    pub(crate) fn context_tokens(&self) -> Option<u64> {
         Some(self.input_tokens? + self.output_tokens?)
     }
 
     /// Input and output.
-    pub fn tokens(&self) -> Option<u64> {
+    pub(crate) fn tokens(&self) -> Option<u64> {
         Some(self.input_tokens?.saturating_add(self.output_tokens.unwrap_or(0)))
     }
 
@@ -56,7 +56,7 @@ impl Usage {
     }
 
     /// The dollars that a cap goes by.
-    pub fn cost_for_caps(&self) -> f64 {
+    pub(crate) fn cost_for_caps(&self) -> f64 {
         self.cost_usd.unwrap_or(0.0) + self.estimated_cost_usd.unwrap_or(0.0)
     }
 }

@@ -18,7 +18,7 @@ enum Stage {
 }
 
 /// One request, for as long as its agent waits for the answer. To drop it unsettled is to hang up.
-pub struct Wait {
+pub(crate) struct Wait {
     session: Arc<SessionState>,
     number: u64,
     try_began: Instant,
@@ -29,7 +29,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub fn begin(session: Arc<SessionState>, is_inference: bool) -> Self {
+    pub(crate) fn begin(session: Arc<SessionState>, is_inference: bool) -> Self {
         let number = session.clock.lock().unwrap().begin_request();
         let open = session.exchanges.lock().unwrap().clone();
         let (try_began, stage) = (Instant::now(), Stage::AtTheProvider);
@@ -38,18 +38,18 @@ impl Wait {
         wait
     }
 
-    pub fn try_began(&self) -> Instant {
+    pub(crate) fn try_began(&self) -> Instant {
         self.try_began
     }
 
-    pub fn hear(&self) {
+    pub(crate) fn hear(&self) {
         if self.stage != Stage::Over {
             self.session.clock.lock().unwrap().silent_since.insert(self.number, Instant::now());
         }
     }
 
     /// Waits out `fault`, which is on record meanwhile in case the agent gives up.
-    pub async fn hold_back(&mut self, fault: Ending, pause: Duration) {
+    pub(crate) async fn hold_back(&mut self, fault: Ending, pause: Duration) {
         self.stage = Stage::HeldBack;
         if self.is_inference {
             self.session.note(Some(fault));
@@ -60,7 +60,7 @@ impl Wait {
         self.hear();
     }
 
-    pub fn settle(&mut self, fault: Option<Ending>) {
+    pub(crate) fn settle(&mut self, fault: Option<Ending>) {
         let was_wasted = fault.as_ref().is_some_and(|fault| !fault.is_the_models());
         if self.end(was_wasted) && self.is_inference {
             self.session.conclude(fault);
@@ -68,7 +68,7 @@ impl Wait {
     }
 
     /// What becomes of the request after this is nothing to the agent.
-    pub fn hang_up(&mut self) {
+    pub(crate) fn hang_up(&mut self) {
         let silent_since = self.session.clock.lock().unwrap().silent_since.get(&self.number).copied();
         // Agent CLIs give up on a silent provider sooner than the gateway does: Codex and pi after 300 s.
         let was_left_waiting = silent_since.is_some_and(|since| since.elapsed() > stall_limit() / 4);

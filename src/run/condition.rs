@@ -3,14 +3,14 @@
 use serde::{Serialize, Serializer};
 
 #[derive(PartialEq)]
-pub struct Condition {
+pub(crate) struct Condition {
     /// As the user knows it.
     pub name: &'static str,
     pub value: String,
 }
 
 impl Condition {
-    pub fn new(name: &'static str, value: String) -> Self {
+    pub(crate) fn new(name: &'static str, value: String) -> Self {
         Self { name, value }
     }
 }

@@ -14,10 +14,10 @@ use crate::support::digest::Digest;
 use crate::support::excerpt;
 
 /// The flags that a run was last started with, by their long names. They may name paths, and so stay out of bundles.
-pub type Flags = BTreeMap<String, Vec<String>>;
+pub(crate) type Flags = BTreeMap<String, Vec<String>>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
+pub(crate) struct Slot {
     pub task: String,
     /// From 1.
     pub attempt: usize,
@@ -30,7 +30,7 @@ pub struct Slot {
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Entry {
+pub(crate) enum Entry {
     /// The conditions of every launch that follows.
     Planned {
         settings: Box<Settings>,
@@ -77,7 +77,7 @@ pub enum Entry {
 
 impl Entry {
     /// `None` for what concerns the whole run.
-    pub fn slot(&self) -> Option<&Slot> {
+    pub(crate) fn slot(&self) -> Option<&Slot> {
         match self {
             Self::Planned { .. } | Self::Began { .. } | Self::Finished => None,
             Self::Started { slot, .. }
@@ -95,7 +95,7 @@ impl Entry {
 /// One launch of the agent.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Launch {
+pub(crate) struct Launch {
     pub slot: Slot,
     pub ending: Ending,
     pub status: i32,
@@ -118,7 +118,7 @@ pub struct Launch {
 
 impl Launch {
     /// What a launch comes to if nothing more is ever heard of it.
-    pub fn unheard_of(slot: Slot, from: Option<Digest>) -> Self {
+    pub(crate) fn unheard_of(slot: Slot, from: Option<Digest>) -> Self {
         Self {
             slot,
             ending: Cause::RunnerKilled.into(),
@@ -136,22 +136,22 @@ impl Launch {
         }
     }
 
-    pub fn spent(&self) -> Spent {
+    pub(crate) fn spent(&self) -> Spent {
         Spent { time_secs: self.time_secs, usage: self.usage }
     }
 
     /// Not every agent is metered, so an edit counts as payment too.
-    pub fn was_paid(&self) -> bool {
+    pub(crate) fn was_paid(&self) -> bool {
         self.usage.model_requests > 0 || self.has_changed
     }
 }
 
-pub fn submitted(file: Option<Digest>) -> Result<Digest, Reason> {
+pub(crate) fn submitted(file: Option<Digest>) -> Result<Digest, Reason> {
     file.ok_or_else(|| Reason::new(Code::NoSubmission, None, "the agent left no file"))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FormerLaunch {
+pub(crate) struct FormerLaunch {
     pub slot: Slot,
     pub termination: String,
     pub ended: Option<Cause>,
@@ -196,7 +196,7 @@ impl From<FormerLaunch> for Launch {
 /// One call of `check_proof_bin`.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Check {
+pub(crate) struct Check {
     pub slot: Slot,
     /// Of the whole attempt so far.
     #[serde(flatten)]
@@ -214,7 +214,7 @@ pub struct Check {
 
 /// A report without the text of its obligations, which stays in the task's folder.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Grade {
+pub(crate) struct Grade {
     pub slot: Slot,
     /// Absent in format 1, and where the agent left no file.
     pub submission: Option<Digest>,
@@ -240,7 +240,7 @@ pub struct Grade {
 }
 
 impl Grade {
-    pub fn of(slot: Slot, submission: Option<Digest>, report: &Report) -> Self {
+    pub(crate) fn of(slot: Slot, submission: Option<Digest>, report: &Report) -> Self {
         Self {
             slot,
             submission,
@@ -263,7 +263,7 @@ impl Grade {
 }
 
 /// The first line of the gravest reason. Results are published, and the other lines would quote the proof.
-pub fn gist(report: &Report) -> String {
+pub(crate) fn gist(report: &Report) -> String {
     let reason = report.reasons.first().map(Reason::to_string).unwrap_or_default();
     excerpt(reason.lines().next().unwrap_or_default().trim_end_matches(':'), 600)
 }

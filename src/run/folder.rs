@@ -17,21 +17,21 @@ use crate::support::digest::Digest;
 use crate::support::files::{parent, read_text, stays_inside, write_atomic, write_file, write_json};
 use crate::tla::lexical::Header;
 
-pub const SETTINGS: &str = "run.json";
-pub const RESULTS: &str = "results.json";
-pub const SUMMARY: &str = "summary.md";
-pub const BUNDLE: &str = "bundle.tar.zst";
-pub const SUBMISSIONS: &str = "submissions";
-pub const JOURNAL: &str = "journal.jsonl";
+pub(crate) const SETTINGS: &str = "run.json";
+pub(crate) const RESULTS: &str = "results.json";
+pub(crate) const SUMMARY: &str = "summary.md";
+pub(crate) const BUNDLE: &str = "bundle.tar.zst";
+pub(crate) const SUBMISSIONS: &str = "submissions";
+pub(crate) const JOURNAL: &str = "journal.jsonl";
 /// In a task's folder: the files that its agents had checked.
 const CHECKED: &str = "checked";
 /// In a task's folder, until it is graded: what its agents would go on from.
-pub const DRAFTS: &str = "drafts";
+pub(crate) const DRAFTS: &str = "drafts";
 /// The task file's name among its inputs.
 const TASK_FILE: &str = "benchmark.tla";
 
 #[derive(Debug, Clone)]
-pub struct RunFolder {
+pub(crate) struct RunFolder {
     pub root: PathBuf,
 }
 
@@ -41,23 +41,23 @@ pub fn task_folder(id: &str) -> PathBuf {
 }
 
 /// The folder of one round of one attempt, below the run's. The first is the task's own.
-pub fn round_folder(id: &str, attempt: usize, round: usize) -> PathBuf {
+pub(crate) fn round_folder(id: &str, attempt: usize, round: usize) -> PathBuf {
     let mut folder = task_folder(id);
     folder.extend((attempt > 1).then(|| format!("attempts/attempt-{attempt}")));
     folder.extend((round > 0).then(|| format!("continuations/round-{round}")));
     folder
 }
 
-pub fn submission_file(digest: Digest) -> PathBuf {
+pub(crate) fn submission_file(digest: Digest) -> PathBuf {
     Path::new(SUBMISSIONS).join(format!("{}.tla", digest.hex()))
 }
 
 impl RunFolder {
-    pub fn new(root: impl Into<PathBuf>) -> Self {
+    pub(crate) fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
 
-    pub fn journal(&self) -> PathBuf {
+    pub(crate) fn journal(&self) -> PathBuf {
         self.root.join(JOURNAL)
     }
 
@@ -119,7 +119,7 @@ impl RunFolder {
     }
 
     /// A task as it was posed. The original harness keeps it the same way.
-    pub fn input(&self, id: &str, mode: Mode) -> Result<Task> {
+    pub(crate) fn input(&self, id: &str, mode: Mode) -> Result<Task> {
         ensure!(stays_inside(Path::new(id)), "the task id {id:?} leaves the run's folder");
         let input = self.root.join(task_folder(id)).join("input");
         let text = read_text(&input.join(TASK_FILE))?;
@@ -141,7 +141,7 @@ impl RunFolder {
         store(&self.root.join(submission_file(digest)), bytes).map(|()| digest)
     }
 
-    pub fn submission(&self, digest: Digest) -> Result<Vec<u8>> {
+    pub(crate) fn submission(&self, digest: Digest) -> Result<Vec<u8>> {
         fetch(&self.root.join(submission_file(digest)), digest)
     }
 
@@ -216,7 +216,7 @@ fn fetch(path: &Path, digest: Digest) -> Result<Vec<u8>> {
 }
 
 /// Looks at the version first, so that a newer format is named as such.
-pub fn parse_settings(json: &[u8]) -> Result<Settings> {
+pub(crate) fn parse_settings(json: &[u8]) -> Result<Settings> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: u32,
@@ -249,7 +249,7 @@ pub(super) fn shelve(agent: &Path) -> Result<()> {
 }
 
 /// Refuses an output that would replace one of `inputs`, or a file that a run cannot do without.
-pub fn keep_inputs(inputs: &[PathBuf], output: &Path) -> Result<()> {
+pub(crate) fn keep_inputs(inputs: &[PathBuf], output: &Path) -> Result<()> {
     let precious =
         inputs.iter().flat_map(|input| [input.clone(), input.join(RESULTS), input.join(SETTINGS), input.join(JOURNAL)]);
     if let Ok(target) = output.canonicalize()

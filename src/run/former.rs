@@ -13,7 +13,7 @@ use crate::gateway::recorded_usage;
 use crate::support::files::{read_prefix, read_text};
 
 /// Puts on record what each launch had paid for, and had written, when its runner was killed.
-pub fn salvage(folder: &RunFolder, journal: &Journal, settings: &Settings) -> Result<()> {
+pub(crate) fn salvage(folder: &RunFolder, journal: &Journal, settings: &Settings) -> Result<()> {
     // With no salvage and no leaving out in the way, the next step is the launch that was running.
     let policy = Policy { goes_on: false, ..Policy::of(settings) };
     for task in &settings.tasks {

@@ -13,7 +13,7 @@ use crate::support::digest::Digest;
 
 /// Where a round's last launch has got to.
 #[derive(Debug, Clone, Default)]
-pub enum State {
+pub(crate) enum State {
     /// It is running, unless its runner was killed.
     Open,
     #[default]
@@ -27,7 +27,7 @@ pub enum State {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Round {
+pub(crate) struct Round {
     /// All but the last were cut short.
     pub launches: Vec<Launch>,
     pub state: State,
@@ -39,10 +39,10 @@ pub struct Round {
 }
 
 /// An attempt's rounds.
-pub type Attempt = Vec<Round>;
+pub(crate) type Attempt = Vec<Round>;
 
 #[derive(Debug, Clone, Default)]
-pub struct TaskHistory {
+pub(crate) struct TaskHistory {
     pub attempts: Vec<Attempt>,
     /// The latest pass that it was a part of.
     offered_pass: u32,
@@ -51,19 +51,19 @@ pub struct TaskHistory {
 }
 
 #[derive(Clone)]
-pub struct Plan {
+pub(crate) struct Plan {
     pub settings: Settings,
     pub flags: Flags,
 }
 
 /// A round's last launch, with its grade.
-pub struct Scored<'a> {
+pub(crate) struct Scored<'a> {
     pub launch: &'a Launch,
     pub grade: &'a Grade,
 }
 
 #[derive(Default)]
-pub struct History {
+pub(crate) struct History {
     tasks: HashMap<String, TaskHistory>,
     /// Absent in format 1.
     pub plan: Option<Plan>,
@@ -73,12 +73,12 @@ pub struct History {
 }
 
 /// Of those that are known.
-pub fn total(amounts: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+pub(crate) fn total(amounts: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
     amounts.into_iter().flatten().reduce(|sum, more| sum + more)
 }
 
 impl Round {
-    pub fn scored(&self) -> Option<Scored<'_>> {
+    pub(crate) fn scored(&self) -> Option<Scored<'_>> {
         match &self.state {
             State::Graded(grade) => self.launches.last().map(|launch| Scored { launch, grade }),
             _ => None,
@@ -140,38 +140,38 @@ impl Round {
 }
 
 impl TaskHistory {
-    pub fn pass(&self) -> u32 {
+    pub(crate) fn pass(&self) -> u32 {
         self.offered_pass.max(self.used_pass).max(1)
     }
 
-    pub fn round(&self, slot: &Slot) -> Option<&Round> {
+    pub(crate) fn round(&self, slot: &Slot) -> Option<&Round> {
         self.attempts.get(slot.attempt.checked_sub(1)?)?.get(slot.round)
     }
 
-    pub fn rounds(&self) -> impl Iterator<Item = &Round> + Clone {
+    pub(crate) fn rounds(&self) -> impl Iterator<Item = &Round> + Clone {
         self.attempts.iter().flatten()
     }
 
-    pub fn launches(&self) -> impl Iterator<Item = &Launch> + Clone {
+    pub(crate) fn launches(&self) -> impl Iterator<Item = &Launch> + Clone {
         self.rounds().flat_map(|round| &round.launches)
     }
 
-    pub fn launches_of(&self, attempt: usize) -> impl Iterator<Item = &Launch> {
+    pub(crate) fn launches_of(&self, attempt: usize) -> impl Iterator<Item = &Launch> {
         self.launches().filter(move |launch| launch.slot.attempt == attempt)
     }
 
     /// The attempts that are in the score.
-    pub fn counted(&self) -> impl Iterator<Item = &Attempt> {
+    pub(crate) fn counted(&self) -> impl Iterator<Item = &Attempt> {
         self.attempts.iter().filter(|rounds| rounds[0].scored().is_some())
     }
 
-    pub fn has_verdict(&self, verdict: Verdict) -> bool {
+    pub(crate) fn has_verdict(&self, verdict: Verdict) -> bool {
         self.rounds().filter_map(Round::scored).any(|scored| scored.grade.verdict == verdict)
     }
 }
 
 impl History {
-    pub fn apply(&mut self, entry: Entry) {
+    pub(crate) fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::Planned { settings, flags } => self.replan(*settings, flags),
             Entry::Began { pass, tasks } => self.begin(pass, tasks),
@@ -227,29 +227,29 @@ impl History {
         at(at(&mut task.attempts, slot.attempt.saturating_sub(1)), slot.round)
     }
 
-    pub fn task(&self, id: &str) -> &TaskHistory {
+    pub(crate) fn task(&self, id: &str) -> &TaskHistory {
         static UNTOUCHED: TaskHistory = TaskHistory { attempts: Vec::new(), offered_pass: 0, used_pass: 0 };
         self.tasks.get(id).unwrap_or(&UNTOUCHED)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.tasks.is_empty()
     }
 
     /// Whether any agent has got somewhere.
-    pub fn holds_results(&self) -> bool {
+    pub(crate) fn holds_results(&self) -> bool {
         let mut launches = self.tasks.values().flat_map(TaskHistory::launches);
         launches.any(|launch| launch.was_paid() || launch.ending.is_the_models())
     }
 
     /// Until then, there is nothing that other conditions could be mixed with.
-    pub fn holds_work(&self) -> bool {
+    pub(crate) fn holds_work(&self) -> bool {
         let is_open = |round: &Round| matches!(round.state, State::Open);
         self.holds_results() || self.tasks.values().flat_map(TaskHistory::rounds).any(is_open)
     }
 
     /// Of every launch, whatever became of it.
-    pub fn usage(&self) -> Usage {
+    pub(crate) fn usage(&self) -> Usage {
         self.tasks.values().flat_map(TaskHistory::launches).map(|launch| launch.usage).sum()
     }
 }

@@ -14,7 +14,7 @@ use super::history::History;
 use crate::support::files::{append_whole, parent};
 
 #[derive(Serialize, Deserialize)]
-pub struct Line {
+pub(crate) struct Line {
     /// Absent in format 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
@@ -23,16 +23,16 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn now(entry: Entry) -> Self {
+    pub(crate) fn now(entry: Entry) -> Self {
         Self { at: Some(Timestamp::now()), entry }
     }
 
-    pub fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<String> {
         Ok(serde_json::to_string(self)? + "\n")
     }
 }
 
-pub struct Scan {
+pub(crate) struct Scan {
     /// Of the whole lines. A torn last one is no entry.
     pub length: u64,
     /// The numbers of the lines that cannot be read.
@@ -40,17 +40,17 @@ pub struct Scan {
 }
 
 /// Gives each line that can be read to `visit`.
-pub fn scan(path: &Path, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
+pub(crate) fn scan(path: &Path, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
     scan_from(path, 0, visit)
 }
 
 /// Lengths and numbers count from `offset`, where a line begins.
-pub fn scan_from(path: &Path, offset: u64, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
+pub(crate) fn scan_from(path: &Path, offset: u64, visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
     let file = File::open(path).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
     scan_lines(BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?), visit)
 }
 
-pub fn scan_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
+pub(crate) fn scan_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> Result<()>) -> Result<Scan> {
     let (mut found, mut bytes) = (Scan { length: 0, damaged: Vec::new() }, Vec::new());
     for number in 1.. {
         bytes.clear();
@@ -68,12 +68,12 @@ pub fn scan_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> Resul
     Ok(found)
 }
 
-pub struct Contents {
+pub(crate) struct Contents {
     pub history: History,
     pub scan: Scan,
 }
 
-pub fn read(path: &Path) -> Result<Contents> {
+pub(crate) fn read(path: &Path) -> Result<Contents> {
     let mut history = History::default();
     let found = scan(path, |line| {
         history.apply(line.entry);
@@ -83,7 +83,7 @@ pub fn read(path: &Path) -> Result<Contents> {
 }
 
 /// Open for writing, by one runner at a time.
-pub struct Journal {
+pub(crate) struct Journal {
     file: File,
     length: Mutex<u64>,
     history: Mutex<History>,
@@ -91,7 +91,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(path: &Path, warn: &dyn Fn(&str)) -> Result<Self> {
+    pub(crate) fn open(path: &Path, warn: &dyn Fn(&str)) -> Result<Self> {
         let file = File::options()
             .create(true)
             .append(true)
@@ -113,16 +113,16 @@ impl Journal {
     }
 
     /// Returns once the entry is on disk.
-    pub fn append(&self, entry: Entry) -> Result<()> {
+    pub(crate) fn append(&self, entry: Entry) -> Result<()> {
         self.jot(entry).and_then(|()| self.sync())
     }
 
-    pub fn sync(&self) -> Result<()> {
+    pub(crate) fn sync(&self) -> Result<()> {
         self.file.sync_data().context("cannot write the journal")
     }
 
     /// The entry outlives the runner, but perhaps not the machine.
-    pub fn jot(&self, entry: Entry) -> Result<()> {
+    pub(crate) fn jot(&self, entry: Entry) -> Result<()> {
         let line = Line::now(entry);
         let (text, mut length) = (line.text()?, self.length.lock().unwrap());
         // Where there are no locks, this is how a second runner is noticed before it does harm.
@@ -135,7 +135,7 @@ impl Journal {
         Ok(())
     }
 
-    pub fn history(&self) -> MutexGuard<'_, History> {
+    pub(crate) fn history(&self) -> MutexGuard<'_, History> {
         self.history.lock().unwrap()
     }
 }

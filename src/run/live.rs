@@ -23,7 +23,7 @@ use crate::check::Verdict;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub(crate) enum Phase {
     Working,
     Grading,
     /// Its launch was cut short, and the next has not begun.
@@ -33,7 +33,7 @@ pub enum Phase {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct LiveTask {
+pub(crate) struct LiveTask {
     pub task: String,
     pub state: Phase,
     pub attempt: usize,
@@ -52,13 +52,13 @@ pub struct LiveTask {
 }
 
 #[derive(Debug, Clone)]
-pub enum Standing {
+pub(crate) enum Standing {
     Pending,
     Live(Box<LiveTask>),
     Done(Verdict),
 }
 
-pub struct TaskView {
+pub(crate) struct TaskView {
     pub standing: Standing,
     /// Of all its launches.
     pub cost_usd: Option<f64>,
@@ -68,11 +68,11 @@ pub struct TaskView {
 }
 
 pub struct Follower {
-    pub folder: RunFolder,
-    pub settings: Settings,
-    pub has_runner: bool,
+    pub(crate) folder: RunFolder,
+    pub(crate) settings: Settings,
+    pub(crate) has_runner: bool,
     /// Of this shard, by id.
-    pub tasks: BTreeMap<String, TaskView>,
+    pub(crate) tasks: BTreeMap<String, TaskView>,
     planned: HashMap<String, PlannedTask>,
     history: History,
     heard: HashMap<String, Option<Timestamp>>,
@@ -82,7 +82,7 @@ pub struct Follower {
 
 impl Follower {
     /// `None` until the run has its settings on record.
-    pub fn open(folder: RunFolder) -> Result<Option<Self>> {
+    pub(crate) fn open(folder: RunFolder) -> Result<Option<Self>> {
         let has_runner = Pulse::is_in(&folder.root);
         let Ok(inode) = folder.journal().metadata().map(|journal| journal.ino()) else { return Ok(None) };
         let (mut history, mut heard) = (History::default(), HashMap::new());
@@ -99,7 +99,7 @@ impl Follower {
         Ok(Some(follower))
     }
 
-    pub fn catch_up(&mut self) -> Result<()> {
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
         // The pulse is taken first, so that a runner which ends meanwhile has had its last lines read.
         self.has_runner = Pulse::is_in(&self.folder.root);
         let path = self.folder.journal();

@@ -23,7 +23,7 @@ struct Part {
 }
 
 /// Copies the shards into `output`. Nothing is written unless they make up one whole run.
-pub fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<Results> {
+pub(crate) fn merge(shards: &[PathBuf], output: &RunFolder) -> Result<Results> {
     let parts = shards.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
     let settings = joint_settings(&parts)?;
     require_whole(&parts, &settings)?;

@@ -12,13 +12,13 @@ use crate::ending::Cause;
 use crate::support::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub(crate) struct Step {
     pub slot: Slot,
     pub action: Action,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Action {
+pub(crate) enum Action {
     /// Ends a launch whose runner was killed, with what it was last known to have.
     Recover,
     Launch {
@@ -32,14 +32,14 @@ pub enum Action {
 
 /// What a launch begins with.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Start {
+pub(crate) struct Start {
     pub file: Option<Digest>,
     pub workspace: Option<Digest>,
     pub time_used: Duration,
 }
 
 /// `None` once the task has all that it is due in its pass.
-pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> {
+pub(crate) fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> {
     let pass = task.pass();
     let step = |attempt, round, action| Some(Step { slot: Slot { task: id.to_owned(), attempt, round, pass }, action });
     let fresh = Action::Launch { after: Duration::ZERO };
@@ -64,7 +64,7 @@ pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> 
     step(task.attempts.len() + 1, 0, fresh).filter(|_| is_due_another && !task.has_verdict(Verdict::Skip))
 }
 
-pub fn is_complete(history: &History, settings: &Settings) -> bool {
+pub(crate) fn is_complete(history: &History, settings: &Settings) -> bool {
     let policy = Policy::of(settings);
     settings.own_tasks().iter().all(|task| next_step(&task.id, history.task(&task.id), &policy).is_none())
 }
@@ -104,7 +104,7 @@ fn count(round: &Round, pass: u32, is_meant: fn(Cause) -> bool) -> usize {
 }
 
 /// Whether the launch that has just ended leaves no point in going on with any task.
-pub fn stops_the_run(round: &Round, policy: &Policy) -> bool {
+pub(crate) fn stops_the_run(round: &Round, policy: &Policy) -> bool {
     let Some(last) = round.launches.last() else { return false };
     match last.ending.cause {
         Cause::BadKey | Cause::Rejected | Cause::MaxCost | Cause::MachineFault | Cause::Interrupted => true,
@@ -117,13 +117,13 @@ pub fn stops_the_run(round: &Round, policy: &Policy) -> bool {
     }
 }
 
-pub fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
+pub(crate) fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
     let previous = slot.round.checked_sub(1).and_then(|round| task.round(&Slot { round, ..slot.clone() }));
     start(previous, task.round(slot).map_or(&[], |round| &round.launches), policy)
 }
 
 /// Work that was paid for and then cut short goes on from where it was, in the time that was left.
-pub fn start(previous_round: Option<&Round>, cut_short: &[Launch], policy: &Policy) -> Start {
+pub(crate) fn start(previous_round: Option<&Round>, cut_short: &[Launch], policy: &Policy) -> Start {
     let paid = cut_short.iter().filter(|launch| policy.goes_on && launch.was_paid());
     let latest_first = previous_round.and_then(|round| round.launches.last()).into_iter().chain(paid).rev();
     Start {

@@ -12,7 +12,7 @@ use super::{former, next};
 use crate::refuse;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Resume {
+pub(crate) enum Resume {
     /// The folder must hold no run.
     No,
     /// Finishes a run that was cut short. A finished one stays as it is.
@@ -21,7 +21,7 @@ pub enum Resume {
     Retry,
 }
 
-pub struct Opened {
+pub(crate) struct Opened {
     pub(super) folder: RunFolder,
     pub(super) settings: Settings,
     pub(super) flags: Flags,
@@ -33,7 +33,13 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn new(folder: RunFolder, wanted: Settings, flags: Flags, resume: Resume, warn: &dyn Fn(&str)) -> Result<Self> {
+    pub(crate) fn new(
+        folder: RunFolder,
+        wanted: Settings,
+        flags: Flags,
+        resume: Resume,
+        warn: &dyn Fn(&str),
+    ) -> Result<Self> {
         folder.claim(resume != Resume::No)?;
         let journal = Journal::open(&folder.journal(), warn)?;
         let earlier = folder.plan(&journal.history(), &journal.damaged)?.map(|plan| plan.settings);

@@ -16,7 +16,7 @@ use crate::support::excerpt;
 use crate::support::files::{decode_text, read_text};
 
 #[derive(Debug, Clone)]
-pub struct Pacing {
+pub(crate) struct Pacing {
     /// Prints how much of each quota is used.
     pub usage_script: Option<PathBuf>,
     /// In percent, here and in the next; zero means no limit. Absent for the backend's own.

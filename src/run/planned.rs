@@ -6,7 +6,7 @@ use crate::suite::Entry;
 use crate::support::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PlannedTask {
+pub(crate) struct PlannedTask {
     pub id: String,
     pub spec_id: String,
     pub input: Digest,

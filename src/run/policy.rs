@@ -8,7 +8,7 @@ use super::spend::Spend;
 use crate::agent::Spent;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Policy {
+pub(crate) struct Policy {
     pub attempts: usize,
     pub continuations: usize,
     /// Launches to add, in one round and one pass, after troubles that may pass.
@@ -24,7 +24,7 @@ pub struct Policy {
 
 impl Policy {
     /// The part that the settings fix. With the rest as it is here, no task is ever left out.
-    pub fn of(settings: &Settings) -> Self {
+    pub(crate) fn of(settings: &Settings) -> Self {
         Self {
             attempts: settings.attempts as usize,
             continuations: settings.max_continuations as usize,
@@ -38,6 +38,6 @@ impl Policy {
 }
 
 /// What earlier launches count for against the limits of the next. An agent that cannot go on starts afresh.
-pub fn charged<'a>(earlier: impl Iterator<Item = &'a Launch>, policy: &Policy) -> Spent {
+pub(crate) fn charged<'a>(earlier: impl Iterator<Item = &'a Launch>, policy: &Policy) -> Spent {
     earlier.filter(|launch| policy.goes_on && launch.was_paid()).map(Launch::spent).sum()
 }

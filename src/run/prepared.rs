@@ -21,7 +21,7 @@ use crate::gateway::Fingerprints;
 use crate::suite::{Entry, Suite, Variant};
 use crate::support::files::{cache_dir, parent};
 
-pub struct Prepared<'a> {
+pub(crate) struct Prepared<'a> {
     request: &'a Request,
     suite: Suite,
     agent: Agent,
@@ -30,7 +30,11 @@ pub struct Prepared<'a> {
 
 impl<'a> Prepared<'a> {
     /// The cheap and likely mistakes come first. `make_checker` may download, so it comes last.
-    pub fn new(request: &'a Request, folder: &Path, make_checker: impl FnOnce() -> Result<Checker>) -> Result<Self> {
+    pub(crate) fn new(
+        request: &'a Request,
+        folder: &Path,
+        make_checker: impl FnOnce() -> Result<Checker>,
+    ) -> Result<Self> {
         let options = request.validated_agent()?;
         let mut suite = request.open_suite()?;
         let entries: Vec<Entry> = request.select(&suite)?.into_iter().cloned().collect();
@@ -48,7 +52,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// Takes the run's folder. `flags` are those that a resumed run is to start from.
-    pub fn open(&self, root: &Path, mut flags: Flags, warn: &dyn Fn(&str)) -> Result<Opened> {
+    pub(crate) fn open(&self, root: &Path, mut flags: Flags, warn: &dyn Fn(&str)) -> Result<Opened> {
         let secrets = &self.agent.gateway.settings().secrets;
         flags.values_mut().flatten().for_each(|value| *value = secrets.scrub_text(value));
         let opened = Opened::new(RunFolder::new(root), self.settings.clone(), flags, self.request.resume, warn)?;
@@ -57,11 +61,11 @@ impl<'a> Prepared<'a> {
     }
 
     /// So that a bundle can be searched for them. A login is renewed meanwhile, so this is due at the run's end too.
-    pub fn remember_secrets(&self, root: &Path) -> Result<()> {
+    pub(crate) fn remember_secrets(&self, root: &Path) -> Result<()> {
         Fingerprints::keep(&self.agent.gateway.settings().secrets, root)
     }
 
-    pub fn runner<'r>(
+    pub(crate) fn runner<'r>(
         &'r self,
         opened: Opened,
         signals: &'r Signals,

@@ -14,7 +14,7 @@ const BEAT: Duration = Duration::from_secs(10);
 /// Allows for cached attributes, and for clocks that differ.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
-pub struct Pulse {
+pub(crate) struct Pulse {
     path: PathBuf,
     _stops_when_dropped: mpsc::Sender<()>,
 }
@@ -25,7 +25,7 @@ fn this_kernel() -> String {
 
 impl Pulse {
     /// A run can do without it, so it is no error if there is none.
-    pub fn start(folder: &Path) -> Option<Self> {
+    pub(crate) fn start(folder: &Path) -> Option<Self> {
         let path = folder.join(FILE);
         let mut file = File::create(&path).ok()?;
         let (sender, stopped) = mpsc::channel();
@@ -41,7 +41,7 @@ impl Pulse {
         Some(Self { path, _stops_when_dropped: sender })
     }
 
-    pub fn is_in(folder: &Path) -> bool {
+    pub(crate) fn is_in(folder: &Path) -> bool {
         let Ok(file) = File::open(folder.join(FILE)) else { return false };
         if std::io::read_to_string(&file).is_ok_and(|kernel| !kernel.is_empty() && kernel == this_kernel()) {
             return matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));

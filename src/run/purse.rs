@@ -9,7 +9,7 @@ use crate::agent::{Allowance, Spent};
 use crate::ending::{Cause, Ending};
 use crate::gateway::Usage;
 
-pub struct Purse<'a> {
+pub(crate) struct Purse<'a> {
     task: &'a str,
     budget: Spend,
     /// By the attempt's earlier launches.
@@ -20,12 +20,12 @@ pub struct Purse<'a> {
 }
 
 impl<'a> Purse<'a> {
-    pub fn new(task: &'a str, budget: Spend, spent_before: Spent, shares: &'a Mutex<Shares>) -> Self {
+    pub(crate) fn new(task: &'a str, budget: Spend, spent_before: Spent, shares: &'a Mutex<Shares>) -> Self {
         Self { task, budget, spent_before, shares, reported: Cell::new(0.0) }
     }
 
     /// `usage` is the launch's so far.
-    pub fn report(&self, usage: Usage) {
+    pub(crate) fn report(&self, usage: Usage) {
         let more = usage.cost_for_caps() - self.reported.replace(usage.cost_for_caps());
         if more > 0.0 {
             self.shares.lock().unwrap().charge(self.task, more);

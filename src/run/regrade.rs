@@ -13,7 +13,7 @@ use crate::support::parallel;
 
 impl Runner<'_> {
     /// The run's own rules change last, so that one which is cut short here starts over.
-    pub fn regrade_under_todays_rules(&mut self) -> Result<()> {
+    pub(crate) fn regrade_under_todays_rules(&mut self) -> Result<()> {
         if self.settings.rules < RULES_VERSION {
             let regraded = parallel::map(&self.settings.tasks, self.conduct.jobs, |task| self.regrade(task));
             regraded.into_iter().collect::<Result<()>>()?;

@@ -14,30 +14,30 @@ use super::journal;
 use super::next::{self, Start};
 use super::policy::Policy;
 
-pub struct Source {
+pub(crate) struct Source {
     folder: RunFolder,
     history: History,
 }
 
-pub struct Recorded {
+pub(crate) struct Recorded {
     pub folder: PathBuf,
     pub start: Start,
 }
 
 impl Source {
-    pub fn open(run: &Path) -> Result<Self> {
+    pub(crate) fn open(run: &Path) -> Result<Self> {
         let folder = RunFolder::new(run);
         let history = journal::read(&folder.journal()).context("--replay takes the --output-dir of a run")?.history;
         Ok(Self { folder, history })
     }
 
     /// With those that `--resume` added.
-    pub fn attempts(&self, task: &str) -> usize {
+    pub(crate) fn attempts(&self, task: &str) -> usize {
         self.history.task(task).counted().count()
     }
 
     /// Copies the starting file into `replaying`. `None` where the recorded run has no score.
-    pub fn launch(&self, slot: &Slot, policy: &Policy, replaying: &RunFolder) -> Result<Option<Recorded>> {
+    pub(crate) fn launch(&self, slot: &Slot, policy: &Policy, replaying: &RunFolder) -> Result<Option<Recorded>> {
         let Some(rounds) = self.history.task(&slot.task).counted().nth(slot.attempt - 1) else { return Ok(None) };
         let graded = rounds.get(slot.round).filter(|round| round.scored().is_some());
         let Some((last, cut_short)) = graded.and_then(|round| round.launches.split_last()) else { return Ok(None) };

@@ -19,7 +19,7 @@ use crate::suite::{Entry, Mode, Selection, Suite, source};
 use crate::support::files::{home_dir, parent};
 use crate::{check, refuse};
 
-pub struct Request {
+pub(crate) struct Request {
     /// A suite's name, its repository or its folder.
     pub suite: String,
     pub mode: Mode,
@@ -50,7 +50,7 @@ pub struct Request {
 }
 
 /// What one agent may use of the machine.
-pub struct Room {
+pub(crate) struct Room {
     pub memory: Option<ByteSize>,
     pub disk: ByteSize,
     pub processes: u64,
@@ -75,7 +75,7 @@ impl Room {
 
 impl Request {
     /// As a request to go on with `earlier`.
-    pub fn resuming(mut self, earlier: Settings) -> Self {
+    pub(crate) fn resuming(mut self, earlier: Settings) -> Self {
         // The built-in prices may have changed since.
         let price = earlier.price.clone().filter(|_| earlier.model.as_deref() == self.agent.model());
         self.agent.price = self.agent.price.or(price);
@@ -83,7 +83,7 @@ impl Request {
     }
 
     /// The default is named after the present second.
-    pub fn folder(&self) -> PathBuf {
+    pub(crate) fn folder(&self) -> PathBuf {
         let stamp = || jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();
         self.output_dir.clone().unwrap_or_else(|| {
             Path::new("results").join(self.mode.name()).join(self.agent.backend.name()).join(stamp())
@@ -91,7 +91,7 @@ impl Request {
     }
 
     /// Runs that start in the same second get default folders of their own.
-    pub fn reserve(&self, folder: PathBuf) -> PathBuf {
+    pub(crate) fn reserve(&self, folder: PathBuf) -> PathBuf {
         if self.output_dir.is_some() {
             return folder;
         }
@@ -104,12 +104,12 @@ impl Request {
     }
 
     /// What would stop a run before it needs a suite or a toolchain.
-    pub fn try_credentials(&self) -> Result<()> {
+    pub(crate) fn try_credentials(&self) -> Result<()> {
         Credentials::find(&self.validated_agent()?).map(drop)
     }
 
     /// The agent's options with the experiment's, once every option has been found sound.
-    pub fn validated_agent(&self) -> Result<agent::Options> {
+    pub(crate) fn validated_agent(&self) -> Result<agent::Options> {
         let agent = agent::Options { experiment: self.experiment()?, ..self.agent.clone() };
         agent.validate()?;
         if let Some(script) = self.pacing.usage_script.as_ref().filter(|script| !script.is_file()) {
@@ -134,7 +134,7 @@ impl Request {
     }
 
     /// The tasks that it would work on. Reads none of their files.
-    pub fn preview(&self) -> Result<Vec<PlannedTask>> {
+    pub(crate) fn preview(&self) -> Result<Vec<PlannedTask>> {
         if let Some(run) = self.resumed_whole() {
             return Ok(run.own_tasks().into_iter().cloned().collect());
         }

@@ -9,10 +9,10 @@ use crate::support::files::write_file;
 
 const BYTES: usize = 128 << 10;
 
-pub struct Reserve(PathBuf);
+pub(crate) struct Reserve(PathBuf);
 
 impl Reserve {
-    pub fn hold(run: &Path) -> Result<Self> {
+    pub(crate) fn hold(run: &Path) -> Result<Self> {
         let reserve = Self(run.join(".reserve"));
         // Some file systems store zeroes in no space.
         let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(BYTES).collect();
@@ -20,7 +20,7 @@ impl Reserve {
     }
 
     /// If `write` fails, gives up the space and tries again.
-    pub fn ensure<T>(&self, write: impl Fn() -> Result<T>) -> Result<T> {
+    pub(crate) fn ensure<T>(&self, write: impl Fn() -> Result<T>) -> Result<T> {
         write().or_else(|_| {
             let _ = fs::remove_file(&self.0);
             write()

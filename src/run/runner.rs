@@ -33,10 +33,10 @@ use crate::support::parallel;
 
 pub struct Event<'a> {
     pub at: Timestamp,
-    pub what: Happening<'a>,
+    pub(crate) what: Happening<'a>,
 }
 
-pub enum Happening<'a> {
+pub(crate) enum Happening<'a> {
     /// `pending` of the run's `total` tasks have work left.
     Began {
         pending: usize,
@@ -58,7 +58,7 @@ pub enum Happening<'a> {
 }
 
 /// How to run. None of it can change a verdict on a given submission.
-pub struct Conduct {
+pub(crate) struct Conduct {
     pub jobs: usize,
     pub limits: Limits,
     pub infra_retries: u32,
@@ -73,7 +73,7 @@ enum Turn {
     SetAside,
 }
 
-pub struct Runner<'a> {
+pub(crate) struct Runner<'a> {
     pub(super) suite: &'a Suite,
     pub(super) agent: &'a Agent,
     pub(super) grader: Grader,
@@ -96,7 +96,7 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
+    pub(crate) fn new(
         opened: Opened,
         suite: &'a Suite,
         agent: &'a Agent,
@@ -128,7 +128,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Gives the reason if the run stopped early. Either way, results.json is up to date.
-    pub fn execute(&self) -> Result<Option<Halt>> {
+    pub(crate) fn execute(&self) -> Result<Option<Halt>> {
         self.agent.gateway.add_spending(self.journal.history().usage().cost_for_caps());
         let (mut pending, done): (Vec<&PlannedTask>, Vec<_>) =
             self.selected.iter().partition(|task| self.next_step(&task.id).is_some());
@@ -165,13 +165,13 @@ impl<'a> Runner<'a> {
     }
 
     /// Comes after all else, so that a run killed at the very end is finished, not retried, by `--resume`.
-    pub fn mark_finished(&self) -> Result<()> {
+    pub(crate) fn mark_finished(&self) -> Result<()> {
         let is_complete = next::is_complete(&self.journal.history(), &self.settings);
         if is_complete { self.journal.append(Entry::Finished) } else { Ok(()) }
     }
 
     /// Dollars, on every launch.
-    pub fn spent(&self) -> f64 {
+    pub(crate) fn spent(&self) -> f64 {
         self.journal.history().usage().cost_usd.unwrap_or(0.0)
     }
 

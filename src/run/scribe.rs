@@ -29,12 +29,12 @@ pub(super) struct Scribe<'a> {
 }
 
 impl<'a> Scribe<'a> {
-    pub fn new(journal: &'a Journal, folder: &'a RunFolder, slot: &'a Slot, file: Digest) -> Self {
+    pub(crate) fn new(journal: &'a Journal, folder: &'a RunFolder, slot: &'a Slot, file: Digest) -> Self {
         let spent_before = journal.history().task(&slot.task).launches_of(slot.attempt).map(Launch::spent).sum();
         Self { journal, folder, slot, spent_before, on_record: Spent::default(), file, draft: None, checked_bytes: 0 }
     }
 
-    pub fn take(&mut self, note: Note) -> Result<()> {
+    pub(crate) fn take(&mut self, note: Note) -> Result<()> {
         match note {
             Note::Progress { spent, file, amid_answer } => self.progress(spent, file, amid_answer),
             Note::Check { spent, proof, answer, took } => self.check(spent, proof, answer, took),

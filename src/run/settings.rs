@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-pub use super::planned::PlannedTask;
+pub(crate) use super::planned::PlannedTask;
 use super::setup::Setup;
 use super::shard::Shard;
 use super::spend::Spend;
@@ -22,66 +22,66 @@ use crate::support::digest::Digest;
 use crate::toolchain::Identity;
 
 /// Of run folders and bundles. Every release reads all earlier ones.
-pub const FORMAT_VERSION: u32 = 3;
-pub const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
+pub(crate) const FORMAT_VERSION: u32 = 3;
+pub(crate) const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    pub format: u32,
-    pub rules: u32,
-    pub version: String,
-    pub started: jiff::Timestamp,
-    pub mode: Mode,
-    pub backend: Backend,
-    pub model: Option<String>,
-    pub reasoning_effort: Option<String>,
-    pub max_output_tokens: Option<u64>,
+    pub(crate) format: u32,
+    pub(crate) rules: u32,
+    pub(crate) version: String,
+    pub(crate) started: jiff::Timestamp,
+    pub(crate) mode: Mode,
+    pub(crate) backend: Backend,
+    pub(crate) model: Option<String>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) max_output_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Sampling::is_empty")]
-    pub sampling: Sampling,
+    pub(crate) sampling: Sampling,
     /// Absent for the built-in one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<PromptTemplate>,
+    pub(crate) prompt: Option<PromptTemplate>,
     /// For each attempt, with its continuations. Time has `timeout_secs`.
     #[serde(default, skip_serializing_if = "Spend::is_empty")]
-    pub budget: Spend,
-    pub agent: Option<Release>,
-    pub skills: Vec<String>,
-    pub allowed_hosts: Vec<String>,
+    pub(crate) budget: Spend,
+    pub(crate) agent: Option<Release>,
+    pub(crate) skills: Vec<String>,
+    pub(crate) allowed_hosts: Vec<String>,
     /// Absent in format 1.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub setup: Option<Setup>,
-    pub price: Option<Price>,
-    pub replayed: bool,
-    pub toolchain: Identity,
+    pub(crate) setup: Option<Setup>,
+    pub(crate) price: Option<Price>,
+    pub(crate) replayed: bool,
+    pub(crate) toolchain: Identity,
     /// The weakest under which any part of the run was made.
-    pub isolation: Isolation,
+    pub(crate) isolation: Isolation,
     /// Zero means none, here and in the next.
-    pub timeout_secs: u64,
-    pub check_timeout_secs: u64,
+    pub(crate) timeout_secs: u64,
+    pub(crate) check_timeout_secs: u64,
     /// Absent where it is the default, here and in the next.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check_cpus: Option<u32>,
+    pub(crate) check_cpus: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check_memory_bytes: Option<u64>,
+    pub(crate) check_memory_bytes: Option<u64>,
     /// The seed of `--variant`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub variant: Option<u64>,
-    pub attempts: u32,
-    pub max_continuations: u32,
-    pub from_task_list: bool,
+    pub(crate) variant: Option<u64>,
+    pub(crate) attempts: u32,
+    pub(crate) max_continuations: u32,
+    pub(crate) from_task_list: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sample: Option<Sample>,
-    pub shard: Option<Shard>,
+    pub(crate) sample: Option<Sample>,
+    pub(crate) shard: Option<Shard>,
     /// The whole selection, other shards' tasks included.
-    pub tasks: Vec<PlannedTask>,
+    pub(crate) tasks: Vec<PlannedTask>,
 }
 
-pub fn limit(seconds: u64) -> Option<Duration> {
+pub(crate) fn limit(seconds: u64) -> Option<Duration> {
     (seconds > 0).then(|| Duration::from_secs(seconds.min(u32::MAX.into())))
 }
 
 impl Settings {
-    pub fn check_limits(&self) -> Limits {
+    pub(crate) fn check_limits(&self) -> Limits {
         let default = Limits::default();
         Limits {
             seconds: self.check_timeout_secs,
@@ -90,7 +90,7 @@ impl Settings {
         }
     }
 
-    pub fn own_tasks(&self) -> Vec<&PlannedTask> {
+    pub(crate) fn own_tasks(&self) -> Vec<&PlannedTask> {
         self.shard.map_or_else(|| self.tasks.iter().collect(), |shard| shard.pick(&self.tasks))
     }
 
@@ -133,12 +133,12 @@ impl Settings {
         format!("{}{}{}", self.check_timeout_secs, cpus.unwrap_or_default(), memory.unwrap_or_default())
     }
 
-    pub fn conditions_digest(&self) -> Digest {
+    pub(crate) fn conditions_digest(&self) -> Digest {
         Digest::of_json(&self.conditions())
     }
 
     /// The first thing that keeps two sets of results from being one run.
-    pub fn conflict(&self, other: &Self) -> Option<String> {
+    pub(crate) fn conflict(&self, other: &Self) -> Option<String> {
         if let Some((ours, theirs)) =
             self.conditions().into_iter().zip(other.conditions()).find(|(ours, theirs)| ours != theirs)
         {
@@ -150,14 +150,14 @@ impl Settings {
         changed.map(|task| format!("the suite has changed: {} or its context is not what it was", task.id))
     }
 
-    pub fn sorted_ids(&self) -> Vec<&str> {
+    pub(crate) fn sorted_ids(&self) -> Vec<&str> {
         let mut ids: Vec<&str> = self.tasks.iter().map(|task| task.id.as_str()).collect();
         ids.sort_unstable();
         ids
     }
 
     /// Takes on what `other` adds to the account of how the results were made.
-    pub fn absorb(&mut self, other: &Self) {
+    pub(crate) fn absorb(&mut self, other: &Self) {
         self.isolation = self.isolation.max(other.isolation);
         self.replayed |= other.replayed;
         self.price = self.price.take().or(other.price.clone());
@@ -180,7 +180,7 @@ impl Settings {
     }
 
     /// These settings, resumed with `wanted`. Tasks that are no longer selected stay.
-    pub fn extended(mut self, mut wanted: Self) -> Result<Self> {
+    pub(crate) fn extended(mut self, mut wanted: Self) -> Result<Self> {
         let remedy = "Leave the flag out, and the run's own is used; or start afresh in another --output-dir";
         // A run under earlier rules keeps their number until all that it holds has been graded again.
         wanted.rules = wanted.rules.min(self.rules);

@@ -12,7 +12,7 @@ use crate::sandbox::Limits;
 use crate::support::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
+pub(crate) struct Setup {
     /// With keys blanked, as it is published. The digest is of the real text.
     pub agent_command: Option<String>,
     pub agent_command_digest: Option<Digest>,
@@ -32,7 +32,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn of(agent: &Agent, limits: &Limits, task_memory_was_chosen: bool) -> Result<Self> {
+    pub(crate) fn of(agent: &Agent, limits: &Limits, task_memory_was_chosen: bool) -> Result<Self> {
         let command = agent.options.agent_command.as_deref();
         let secrets = &agent.gateway.settings().secrets;
         // With the slash, a bundle knows the home folder itself for a private path.

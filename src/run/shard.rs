@@ -11,10 +11,10 @@ use crate::suite::Entry;
 use crate::support::digest::Digest;
 
 /// Slurm's default bound on the size of an array.
-pub const MAX_SHARDS: u32 = 1000;
+pub(crate) const MAX_SHARDS: u32 = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
+pub(crate) struct Shard {
     /// From 1.
     pub index: u32,
     pub count: u32,
@@ -34,17 +34,17 @@ impl FromStr for Shard {
 }
 
 impl Shard {
-    pub const WHOLE: Self = Self { index: 1, count: 1 };
+    pub(crate) const WHOLE: Self = Self { index: 1, count: 1 };
 
     /// Its part of `entries`, for a list. No task's files are read, so the hashes mean nothing.
-    pub fn preview(self, entries: &[&Entry]) -> Vec<PlannedTask> {
+    pub(crate) fn preview(self, entries: &[&Entry]) -> Vec<PlannedTask> {
         let unread = Digest::of("");
         let planned: Vec<_> = entries.iter().map(|entry| PlannedTask::of(entry, unread)).collect();
         self.pick(&planned).into_iter().cloned().collect()
     }
 
     /// Deals the longest proofs first, each to the shard that has least so far. Keeps the order of `tasks`.
-    pub fn pick(self, tasks: &[PlannedTask]) -> Vec<&PlannedTask> {
+    pub(crate) fn pick(self, tasks: &[PlannedTask]) -> Vec<&PlannedTask> {
         // Even a one-line proof takes an agent some time.
         const BASE_STEPS: u64 = 10;
         let weight = |task: &PlannedTask| task.reference_proof_steps.unwrap_or(0).min(1 << 20) + BASE_STEPS;

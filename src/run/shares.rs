@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 #[derive(Debug, Default)]
-pub struct Shares {
+pub(crate) struct Shares {
     /// What is neither spent nor promised. Answers can overshoot, so it may be below zero.
     free: f64,
     /// What each unfinished task has left of its share or, below zero, has taken beyond it.
@@ -14,24 +14,24 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub fn new<'a>(left: f64, tasks: impl ExactSizeIterator<Item = &'a str>) -> Self {
+    pub(crate) fn new<'a>(left: f64, tasks: impl ExactSizeIterator<Item = &'a str>) -> Self {
         let share = left / tasks.len() as f64;
         Self { free: 0.0, balances: tasks.map(|task| (task.to_owned(), share)).collect() }
     }
 
-    pub fn charge(&mut self, task: &str, dollars: f64) {
+    pub(crate) fn charge(&mut self, task: &str, dollars: f64) {
         if let Some(balance) = self.balances.get_mut(task) {
             self.free -= dollars - balance.clamp(0.0, dollars);
             *balance -= dollars;
         }
     }
 
-    pub fn finish(&mut self, task: &str) {
+    pub(crate) fn finish(&mut self, task: &str) {
         self.free += self.balances.remove(task).unwrap_or(0.0).max(0.0);
     }
 
     /// The last task takes nothing from any other, and is left to the cap itself.
-    pub fn may_ask(&self, task: &str) -> bool {
+    pub(crate) fn may_ask(&self, task: &str) -> bool {
         self.balances.len() == 1 || self.balances.get(task).is_none_or(|balance| -balance < self.free.max(0.0))
     }
 }

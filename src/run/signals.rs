@@ -10,7 +10,7 @@ use super::stop::{Halt, StopSignal};
 
 /// The first signal stops the run cleanly, and a second Ctrl-C at once.
 #[derive(Default)]
-pub struct Signals {
+pub(crate) struct Signals {
     stop: StopSignal,
     /// Until then there is nothing to save.
     has_begun: AtomicBool,
@@ -18,7 +18,7 @@ pub struct Signals {
 
 impl Signals {
     /// Must come before any thread starts, as each inherits what is blocked.
-    pub fn catch() -> Result<Arc<Self>> {
+    pub(crate) fn catch() -> Result<Arc<Self>> {
         let hang_up = Some(Signal::SIGHUP).filter(|signal| !is_ignored(*signal));
         let caught: SigSet = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT].into_iter().chain(hang_up).collect();
         caught.thread_block()?;

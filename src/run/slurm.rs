@@ -16,7 +16,7 @@ use crate::support::files::{read_text, write_atomic};
 const JOB_IDS: &str = "slurm/jobs";
 const SHARDS: &str = "shards";
 
-pub struct Submission {
+pub(crate) struct Submission {
     /// Absolute. Gets the merged run, with `shards/` and `slurm/` in it.
     pub folder: PathBuf,
     pub shards: u32,
@@ -27,7 +27,7 @@ pub struct Submission {
 }
 
 /// Slurm's ids.
-pub struct Jobs {
+pub(crate) struct Jobs {
     pub array: String,
     pub merge: String,
 }
@@ -47,7 +47,7 @@ impl Submission {
     }
 
     /// Two minutes before the time limit, Slurm sends USR1. The runner then stops cleanly and the job queues itself again.
-    pub fn shard_script(&self) -> Result<String> {
+    pub(crate) fn shard_script(&self) -> Result<String> {
         let (program, arguments, shards, count, cpus) =
             (self.program()?, quoted(&self.run_arguments)?, self.shards_folder()?, self.shards, self.cpus);
         Ok(format!(
@@ -67,7 +67,7 @@ wait $runner
         ))
     }
 
-    pub fn merge_script(&self) -> Result<String> {
+    pub(crate) fn merge_script(&self) -> Result<String> {
         let output = quoted([self.folder.to_string_lossy()])?;
         Ok(format!(
             "#!/bin/sh\n#SBATCH --job-name=tlaps-bench-merge\nexec {} merge {}/* -o {output}\n",
@@ -76,7 +76,7 @@ wait $runner
         ))
     }
 
-    pub fn submit(&self) -> Result<Jobs> {
+    pub(crate) fn submit(&self) -> Result<Jobs> {
         ensure!(
             !self.folder.join(JOB_IDS).exists() || queue(&self.folder)?.is_empty(),
             "jobs for {} are still queued; wait for them, or cancel them with `tlaps-bench submit --cancel`",
@@ -134,12 +134,12 @@ fn queue(folder: &Path) -> Result<String> {
         .collect())
 }
 
-pub fn cancel(folder: &Path) -> Result<()> {
+pub(crate) fn cancel(folder: &Path) -> Result<()> {
     slurm(Command::new("scancel").args(job_ids(folder)?.split(',').rev())).map(drop)
 }
 
 /// Refuses a folder that the merge would refuse, hours later.
-pub fn refuse_foreign(folder: &Path) -> Result<()> {
+pub(crate) fn refuse_foreign(folder: &Path) -> Result<()> {
     if folder.join(RESULTS).exists() && !folder.join(SHARDS).exists() {
         refuse!(
             "{} holds a run that was not submitted, so the merge would refuse it; choose another --output-dir",
@@ -150,7 +150,7 @@ pub fn refuse_foreign(folder: &Path) -> Result<()> {
 }
 
 /// The jobs in the queue, how far each shard is, and whether they have been merged.
-pub fn status(folder: &Path) -> Result<String> {
+pub(crate) fn status(folder: &Path) -> Result<String> {
     let mut text = queue(folder)?;
     if text.is_empty() {
         text += "no job is waiting or running\n";

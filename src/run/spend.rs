@@ -11,7 +11,7 @@ use crate::support::json_name;
 /// A sum of prices is off in its last digits, which must not decide whether it fits the budget that was typed.
 const ROUNDING: f64 = 1e-9;
 
-pub fn fits(amount: f64, budget: f64) -> bool {
+pub(crate) fn fits(amount: f64, budget: f64) -> bool {
     amount <= budget * (1.0 + ROUNDING)
 }
 
@@ -25,10 +25,10 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 4] = [Self::Cost, Self::Tokens, Self::Turns, Self::Time];
+    pub(crate) const ALL: [Self; 4] = [Self::Cost, Self::Tokens, Self::Turns, Self::Time];
 
     /// How an agent ends when it has used up a budget of this.
-    pub fn limit(self) -> Cause {
+    pub(crate) fn limit(self) -> Cause {
         match self {
             Self::Cost => Cause::CostLimit,
             Self::Tokens => Cause::TokenLimit,
@@ -48,12 +48,12 @@ impl fmt::Display for Measure {
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
-    pub cost_usd: Option<f64>,
+    pub(crate) cost_usd: Option<f64>,
     /// Input, cached or not, and output.
-    pub tokens: Option<u64>,
+    pub(crate) tokens: Option<u64>,
     /// Answers of the model.
-    pub turns: Option<u64>,
-    pub time_secs: Option<f64>,
+    pub(crate) turns: Option<u64>,
+    pub(crate) time_secs: Option<f64>,
 }
 
 /// What counts against a budget: with an estimate for answers that reported no usage, and without what the provider wasted.
@@ -72,7 +72,7 @@ impl From<Spent> for Spend {
 }
 
 impl Spend {
-    pub fn get(&self, measure: Measure) -> Option<f64> {
+    pub(crate) fn get(&self, measure: Measure) -> Option<f64> {
         match measure {
             Measure::Cost => self.cost_usd,
             Measure::Tokens => self.tokens.map(|tokens| tokens as f64),
@@ -81,17 +81,17 @@ impl Spend {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
     /// The part of `budget` of which nothing is left.
-    pub fn uses_up(&self, budget: &Self) -> Option<Measure> {
+    pub(crate) fn uses_up(&self, budget: &Self) -> Option<Measure> {
         self.first_where(budget, |amount, most| fits(most, amount))
     }
 
     /// The part of `budget` that this is more than.
-    pub fn exceeds(&self, budget: &Self) -> Option<Measure> {
+    pub(crate) fn exceeds(&self, budget: &Self) -> Option<Measure> {
         self.first_where(budget, |amount, most| !fits(amount, most))
     }
 

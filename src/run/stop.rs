@@ -7,7 +7,7 @@ use crate::check::Cancellation;
 use crate::ending::{Cause, Ending};
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Halt {
+pub(crate) enum Halt {
     #[error("stopped by signal {0}")]
     Signal(i32),
     #[error("stopped at --max-cost")]
@@ -32,7 +32,7 @@ impl Halt {
 }
 
 #[derive(Default)]
-pub struct StopSignal {
+pub(crate) struct StopSignal {
     reason: Mutex<Option<Halt>>,
     changed: Condvar,
     pub(super) cancellation: Arc<Cancellation>,
@@ -40,7 +40,7 @@ pub struct StopSignal {
 
 impl StopSignal {
     /// The first reason stands. All but the budget also end the agents and checks that are running.
-    pub fn request(&self, halt: Halt) {
+    pub(crate) fn request(&self, halt: Halt) {
         let lets_grading_finish = halt == Halt::Budget;
         self.reason.lock().unwrap().get_or_insert(halt);
         self.changed.notify_all();
@@ -49,12 +49,12 @@ impl StopSignal {
         }
     }
 
-    pub fn reason(&self) -> Option<Halt> {
+    pub(crate) fn reason(&self) -> Option<Halt> {
         self.reason.lock().unwrap().clone()
     }
 
     /// Gives false, at once, if the run is stopped meanwhile.
-    pub fn sleep(&self, duration: Duration) -> bool {
+    pub(crate) fn sleep(&self, duration: Duration) -> bool {
         self.changed
             .wait_timeout_while(self.reason.lock().unwrap(), duration, |reason| reason.is_none())
             .unwrap()

@@ -12,7 +12,7 @@ use super::record::Record;
 use super::settings::Settings;
 
 /// A run as its folder has it.
-pub struct Stored {
+pub(crate) struct Stored {
     pub settings: Settings,
     pub flags: Flags,
     pub(super) history: History,
@@ -20,7 +20,7 @@ pub struct Stored {
 
 impl Stored {
     /// Finished or not. Takes no lock.
-    pub fn read(folder: &RunFolder) -> Result<Option<Self>> {
+    pub(crate) fn read(folder: &RunFolder) -> Result<Option<Self>> {
         if !folder.journal().exists() {
             return Ok(None);
         }
@@ -28,12 +28,12 @@ impl Stored {
         Ok(folder.plan(&history, &scan.damaged)?.map(|Plan { settings, flags }| Self { settings, flags, history }))
     }
 
-    pub fn records(&self) -> Vec<Record> {
+    pub(crate) fn records(&self) -> Vec<Record> {
         Record::all_of(&self.settings, &self.history)
     }
 
     /// The command line that would make the run again.
-    pub fn flags_to_resume(&self) -> Flags {
+    pub(crate) fn flags_to_resume(&self) -> Flags {
         let mut flags = implied_by(&self.settings);
         flags.extend(self.flags.clone());
         flags
@@ -67,19 +67,19 @@ fn implied_by(settings: &Settings) -> Flags {
 }
 
 /// What `run.json` and `results.json` would hold now.
-pub struct Results {
+pub(crate) struct Results {
     pub settings: Settings,
     pub records: Vec<Record>,
 }
 
-pub fn read(folder: &RunFolder) -> Result<Option<Results>> {
+pub(crate) fn read(folder: &RunFolder) -> Result<Option<Results>> {
     let Some(run) = Stored::read(folder)? else { return Ok(None) };
     let records = run.records();
     Ok(Some(Results { settings: run.settings, records }))
 }
 
 /// The launches, checks and grades, without the lines that serve only to resume.
-pub fn publish_journal(folder: &RunFolder, out: &mut impl Write) -> Result<()> {
+pub(crate) fn publish_journal(folder: &RunFolder, out: &mut impl Write) -> Result<()> {
     let publish = |line: journal::Line| match line.entry {
         Entry::Planned { .. } | Entry::Progressed { .. } | Entry::Finished => Ok(()),
         _ => Ok(out.write_all(line.text()?.as_bytes())?),
@@ -88,7 +88,7 @@ pub fn publish_journal(folder: &RunFolder, out: &mut impl Write) -> Result<()> {
 }
 
 /// The checks that agents asked for, from a run's journal or a bundle's.
-pub fn read_checks(journal: impl BufRead, mut visit: impl FnMut(Check)) -> Result<()> {
+pub(crate) fn read_checks(journal: impl BufRead, mut visit: impl FnMut(Check)) -> Result<()> {
     let visit = |line: journal::Line| {
         if let Entry::Checked(check) = line.entry {
             visit(check);

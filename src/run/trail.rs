@@ -20,12 +20,12 @@ use crate::support::digest::Digest;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
     /// Among those that count, from 1.
-    pub attempt: usize,
+    pub(crate) attempt: usize,
     /// In a module task.
-    pub theorem: Option<String>,
-    pub from: Spend,
+    pub(crate) theorem: Option<String>,
+    pub(crate) from: Spend,
     /// Where the agent went on to spoil it.
-    pub until: Option<Spend>,
+    pub(crate) until: Option<Spend>,
 }
 
 #[derive(Debug, Clone)]
@@ -54,7 +54,7 @@ impl Judgement {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Trail {
+pub(crate) struct Trail {
     versions: Vec<Version>,
     judgements: HashMap<Digest, Judgement>,
 }

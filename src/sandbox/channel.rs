@@ -10,7 +10,7 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) -> Result<()> {
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) -> Result<()> {
     let body = postcard::to_stdvec(message)?;
     let length = (body.len() as u64).to_ne_bytes();
     let rights = [ControlMessage::ScmRights(fds)];
@@ -18,12 +18,12 @@ pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) ->
     Ok(socket.write_all(&body)?)
 }
 
-pub struct Received<T> {
+pub(crate) struct Received<T> {
     pub message: T,
     pub fds: Vec<OwnedFd>,
 }
 
-pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<Received<T>> {
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<Received<T>> {
     let mut length = [0; 8];
     let (count, fds) = retry(|| {
         let mut space = nix::cmsg_space!([RawFd; 3]);

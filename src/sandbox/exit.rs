@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Why the sandbox ended a command that had not finished.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub(crate) enum Stop {
     WallTime,
     CpuTime,
     Memory,
@@ -23,23 +23,23 @@ pub enum Stop {
 pub struct Exit {
     /// The exit code, or 128 plus the signal.
     pub status: i32,
-    pub stop: Option<Stop>,
+    pub(crate) stop: Option<Stop>,
     /// It died of a signal that none of its own processes had sent. Only a sandbox with a gateway keeps track of those.
-    pub killed_from_outside: bool,
+    pub(crate) killed_from_outside: bool,
     pub wall: Duration,
     pub cpu: Duration,
     /// The highest sampled sum of proportional set sizes, in bytes.
-    pub peak_memory: u64,
+    pub(crate) peak_memory: u64,
 }
 
 impl Exit {
     /// For a sandbox that was killed whole, and so measured nothing.
-    pub fn of_killed(wall: Duration) -> Self {
+    pub(crate) fn of_killed(wall: Duration) -> Self {
         let status = 128 + libc::SIGKILL;
         Self { status, stop: None, killed_from_outside: true, wall, cpu: Duration::ZERO, peak_memory: 0 }
     }
 
-    pub fn succeeded(&self) -> bool {
+    pub(crate) fn succeeded(&self) -> bool {
         self.status == 0 && self.stop.is_none()
     }
 }

@@ -15,7 +15,7 @@ const THREADS_PER_JOB: u64 = 96;
 const THREADS_IN_RESERVE: u64 = 32;
 
 /// Raises the limits on descriptors and processes as far as they go, and refuses if that is too little.
-pub fn make_room_for(jobs: usize) -> Result<()> {
+pub(crate) fn make_room_for(jobs: usize) -> Result<()> {
     // Each job holds about a dozen descriptors.
     let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, descriptors.min(65_536), descriptors)?;
@@ -25,7 +25,7 @@ pub fn make_room_for(jobs: usize) -> Result<()> {
 }
 
 /// An error means that a failure which has just happened proves nothing.
-pub fn confirm() -> Result<()> {
+pub(crate) fn confirm() -> Result<()> {
     require_own_file()?;
     require_threads(THREADS_IN_RESERVE)
 }

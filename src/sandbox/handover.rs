@@ -16,10 +16,10 @@ use nix::unistd::Pid;
 
 use super::witness::Witness;
 
-pub const SUPERVISED: [i64; 3] = [libc::SYS_connect, libc::SYS_bind, libc::SYS_listen];
+pub(crate) const SUPERVISED: [i64; 3] = [libc::SYS_connect, libc::SYS_bind, libc::SYS_listen];
 const MAX_OWN_PORTS: usize = 256;
 
-pub struct Supervisor {
+pub(crate) struct Supervisor {
     notifications: OwnedFd,
     gateway_port: Option<u16>,
     /// The sandbox's own servers, such as Isabelle's. Holding each socket keeps its port from passing to a stranger.
@@ -33,12 +33,12 @@ impl AsFd for Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(notifications: OwnedFd, gateway_port: Option<u16>) -> Self {
+    pub(crate) fn new(notifications: OwnedFd, gateway_port: Option<u16>) -> Self {
         Self { notifications, gateway_port, own_ports: Vec::new() }
     }
 
     /// Answers one waiting call. A caller that has died meanwhile needs no answer.
-    pub fn serve(&mut self, witness: &mut Witness) {
+    pub(crate) fn serve(&mut self, witness: &mut Witness) {
         // SAFETY: the kernel requires a zeroed seccomp_notif, and writes only that one.
         let request = unsafe {
             let mut request: libc::seccomp_notif = std::mem::zeroed();

@@ -73,7 +73,7 @@ const UNCOUNTED_MEMORY: [i64; 6] = {
 };
 
 /// Gives the descriptor on which a supervised network's requests, and word of an agent's signals, arrive.
-pub fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<Option<OwnedFd>> {
+pub(crate) fn confine(isolation: Isolation, limits: Limits, is_agent: bool) -> Result<Option<OwnedFd>> {
     reset_process_state()?;
     if isolation == Isolation::None {
         return Ok(None);

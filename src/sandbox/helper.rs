@@ -21,10 +21,10 @@ use super::spec::{Isolation, USER_ID, WORKSPACE};
 use super::{channel, harden, monitor, mounts, remedy};
 
 /// The hidden subcommand that runs [`helper_main`].
-pub const HELPER_COMMAND: &str = "__sandbox";
+pub(crate) const HELPER_COMMAND: &str = "__sandbox";
 
 /// Must run before any thread starts. Standard input is the socket to the runner.
-pub fn helper_main() -> Result<()> {
+pub(crate) fn helper_main() -> Result<()> {
     let control = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     if let Err(error) = run(&control) {
         // If this fails too, the runner is gone and there is nobody to tell.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::support::env_var;
 
-pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
+pub(crate) fn kernel_is_at_least(major: u32, minor: u32) -> bool {
     let Ok(names) = nix::sys::utsname::uname() else { return false };
     let release = names.release().to_string_lossy();
     let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
@@ -24,7 +24,7 @@ pub(super) fn kibibytes(table: &str, label: &str) -> Option<u64> {
 
 /// glibc gives each of many threads a heap of its own and returns little of any, so every job
 /// that once rewrote the results would keep that much memory.
-pub fn limit_heaps() {
+pub(crate) fn limit_heaps() {
     #[cfg(target_env = "gnu")]
     // SAFETY: mallopt only sets a parameter of the allocator.
     unsafe {
@@ -32,12 +32,12 @@ pub fn limit_heaps() {
     };
 }
 
-pub fn free_memory() -> u64 {
+pub(crate) fn free_memory() -> u64 {
     kibibytes(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "MemAvailable:").unwrap_or(u64::MAX)
 }
 
 /// The least of the machine's memory, this process's cgroup limits and its Slurm allocation.
-pub fn usable_memory() -> u64 {
+pub(crate) fn usable_memory() -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let mut limits: Vec<u64> = kibibytes(&read(Path::new("/proc/meminfo")), "MemTotal:").into_iter().collect();
     for line in read(Path::new("/proc/self/cgroup")).lines() {

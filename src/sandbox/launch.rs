@@ -34,18 +34,18 @@ pub struct Sandbox {
 }
 
 /// The command's standard input, output and error.
-pub struct Streams {
+pub(crate) struct Streams {
     fds: [OwnedFd; 3],
     keep_terminal: bool,
 }
 
 impl Streams {
-    pub fn new(input: impl Into<OwnedFd>, output: impl Into<OwnedFd>, errors: impl Into<OwnedFd>) -> Self {
+    pub(crate) fn new(input: impl Into<OwnedFd>, output: impl Into<OwnedFd>, errors: impl Into<OwnedFd>) -> Self {
         Self { fds: [input.into(), output.into(), errors.into()], keep_terminal: false }
     }
 
     /// The runner's own streams, with its terminal.
-    pub fn inherited() -> io::Result<Self> {
+    pub(crate) fn inherited() -> io::Result<Self> {
         let fds = [
             io::stdin().as_fd().try_clone_to_owned()?,
             io::stdout().as_fd().try_clone_to_owned()?,
@@ -54,7 +54,7 @@ impl Streams {
         Ok(Self { fds, keep_terminal: true })
     }
 
-    pub fn merged() -> io::Result<Merged> {
+    pub(crate) fn merged() -> io::Result<Merged> {
         let (input, keep_open) = io::pipe()?;
         let (reader, output) = io::pipe()?;
         Ok(Merged { streams: Self::new(input, output.try_clone()?, output), input: keep_open, output: reader })
@@ -62,7 +62,7 @@ impl Streams {
 }
 
 /// A command's streams, with the runner's ends of them.
-pub struct Merged {
+pub(crate) struct Merged {
     pub streams: Streams,
     /// The command's input stays open while this lives.
     pub input: PipeWriter,
@@ -72,9 +72,9 @@ pub struct Merged {
 
 /// A finished command, with both of its outputs as one text.
 pub struct Captured {
-    pub exit: Exit,
+    pub(crate) exit: Exit,
     pub output: String,
-    pub volume: Volume,
+    pub(crate) volume: Volume,
 }
 
 impl Sandbox {
@@ -83,7 +83,7 @@ impl Sandbox {
         Ok(Self { isolation, scratch, gateway_port: None, host_listener: None })
     }
 
-    pub fn is_isolated(&self) -> bool {
+    pub(crate) fn is_isolated(&self) -> bool {
         self.isolation != Isolation::None
     }
 
@@ -93,7 +93,7 @@ impl Sandbox {
     }
 
     /// Opens the sandbox's one way out, and gives its loopback port. [`Process::listener`] accepts on it.
-    pub fn open_gateway(&mut self) -> Result<u16> {
+    pub(crate) fn open_gateway(&mut self) -> Result<u16> {
         let mut port = GATEWAY_PORT;
         if self.isolation != Isolation::Namespaces {
             let listener =
@@ -105,7 +105,7 @@ impl Sandbox {
     }
 
     /// Adds this program to `spec`, with its own libraries, and gives the words that start it.
-    pub fn bring_own_program(&self, spec: &mut Spec) -> Result<Vec<String>> {
+    pub(crate) fn bring_own_program(&self, spec: &mut Spec) -> Result<Vec<String>> {
         let own = host::own_program()?;
         let inside = |name: &std::ffi::OsStr| format!("{OWN_FOLDER}/{}", name.to_string_lossy());
         let program = inside("tlaps-bench".as_ref());
@@ -120,7 +120,7 @@ impl Sandbox {
         Ok(words)
     }
 
-    pub fn spawn(self, mut spec: Spec, streams: Streams) -> Result<Process> {
+    pub(crate) fn spawn(self, mut spec: Spec, streams: Streams) -> Result<Process> {
         let defaults = [
             ("HOME", self.path(HOME)),
             ("TMPDIR", self.path("/tmp")),
@@ -180,7 +180,7 @@ impl Sandbox {
     }
 
     /// Covers those of `paths` that `spec` would otherwise show.
-    pub fn hide(spec: &mut Spec, paths: &[impl AsRef<Path>]) {
+    pub(crate) fn hide(spec: &mut Spec, paths: &[impl AsRef<Path>]) {
         let mut covers = Vec::new();
         for path in paths.iter().filter_map(|path| path.as_ref().canonicalize().ok()) {
             for mount in &spec.mounts {
@@ -209,29 +209,29 @@ impl Drop for Helper {
     }
 }
 
-pub struct Process {
-    pub listener: Option<TcpListener>,
+pub(crate) struct Process {
+    pub(crate) listener: Option<TcpListener>,
     helper: Helper,
     volume: Volume,
 }
 
 impl Process {
-    pub fn stopper(&self) -> Stopper {
+    pub(crate) fn stopper(&self) -> Stopper {
         Stopper(Arc::downgrade(&self.helper.control))
     }
 
     /// Outlives the sandbox, however that ends.
-    pub fn volume(&self) -> Volume {
+    pub(crate) fn volume(&self) -> Volume {
         self.volume.clone()
     }
 
     /// The way into the workspace while the command runs. Only for a trusted one, which leaves no links there.
-    pub fn workspace(&self) -> PathBuf {
+    pub(crate) fn workspace(&self) -> PathBuf {
         mounts::under(&self.volume.path(), Path::new(WORKSPACE))
     }
 
     /// Returns once no process of the sandbox is left.
-    pub fn wait(self) -> Result<Exit> {
+    pub(crate) fn wait(self) -> Result<Exit> {
         match channel::receive(&self.helper.control)?.message {
             Report::Exited(exit) => Ok(exit),
             Report::Failed(why) => bail!(why),
@@ -245,13 +245,13 @@ impl Process {
 pub struct Stopper(std::sync::Weak<UnixStream>);
 
 impl Stopper {
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         if let Some(control) = self.0.upgrade() {
             let _ = control.shutdown(Shutdown::Write);
         }
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.0.strong_count() == 0
     }
 }

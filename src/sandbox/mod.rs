@@ -8,11 +8,11 @@
 
 mod channel;
 mod exit;
-pub mod fitness;
+pub(crate) mod fitness;
 mod handover;
 mod harden;
 mod helper;
-pub mod host;
+pub(crate) mod host;
 mod launch;
 mod monitor;
 mod mounts;
@@ -23,10 +23,13 @@ mod spec;
 mod volume;
 mod witness;
 
-pub use self::exit::{Exit, Stop};
-pub use self::helper::{HELPER_COMMAND, helper_main};
-pub use self::launch::{Captured, Merged, Process, Sandbox, Stopper, Streams};
-pub use self::monitor::{limit_own_cpu, limit_own_data};
-pub use self::probe::{PROBE_COMMAND, best_isolation};
-pub use self::spec::{HOME, Isolation, Limits, Mount, Seed, Spec, WORKSPACE};
-pub use self::volume::{Stamp, Unreadable, Volume};
+pub use self::exit::Exit;
+pub(crate) use self::exit::Stop;
+pub(crate) use self::helper::{HELPER_COMMAND, helper_main};
+pub use self::launch::{Captured, Sandbox};
+pub(crate) use self::launch::{Merged, Process, Stopper, Streams};
+pub(crate) use self::monitor::{limit_own_cpu, limit_own_data};
+pub(crate) use self::probe::{PROBE_COMMAND, best_isolation};
+pub(crate) use self::spec::{HOME, Limits, Seed, WORKSPACE};
+pub use self::spec::{Isolation, Mount, Spec};
+pub(crate) use self::volume::{Stamp, Unreadable, Volume};

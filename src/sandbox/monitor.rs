@@ -28,7 +28,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// Linux reports process times in these units on every architecture.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-pub fn watch(
+pub(crate) fn watch(
     command: Pid,
     plan: &Plan,
     control: &UnixStream,
@@ -209,13 +209,13 @@ fn descendants() -> Vec<Running> {
 }
 
 /// Makes the kernel end `command`'s process with SIGXCPU after `seconds` of CPU time.
-pub fn limit_own_cpu(command: &mut std::process::Command, seconds: u64) {
+pub(crate) fn limit_own_cpu(command: &mut std::process::Command, seconds: u64) {
     // SAFETY: setrlimit is safe to call between fork and exec.
     unsafe { command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_CPU, seconds, seconds + 2)?)) };
 }
 
 /// Makes `command`'s process fail to map more than `bytes` of writable memory. What it only reserves is free.
-pub fn limit_own_data(command: &mut std::process::Command, bytes: u64) {
+pub(crate) fn limit_own_data(command: &mut std::process::Command, bytes: u64) {
     // To ask for more than the user's own limit would keep it from starting at all.
     let bytes = getrlimit(Resource::RLIMIT_DATA).map_or(bytes, |(_, most)| bytes.min(most));
     // SAFETY: as above.

@@ -19,16 +19,16 @@ use crate::support::files::parent;
 /// The new root is put together on top of a folder that every host has.
 const STAGE: &str = "/dev";
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-pub const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/dev/shm"];
+pub(crate) const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/dev/shm"];
 /// The kernel keeps process ids below this for itself once they have wrapped around.
 const RESERVED_PIDS: u64 = 300;
 
-pub fn under(root: &Path, inside: &Path) -> PathBuf {
+pub(crate) fn under(root: &Path, inside: &Path) -> PathBuf {
     root.join(inside.strip_prefix("/").unwrap_or(inside))
 }
 
 /// Gives the root of the volume that holds every writable folder.
-pub fn build(spec: &Spec, is_agent: bool) -> Result<File> {
+pub(crate) fn build(spec: &Spec, is_agent: bool) -> Result<File> {
     refuse_overlaps(spec)?;
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
         .context("cannot make mounts private")?;
@@ -62,7 +62,7 @@ pub fn build(spec: &Spec, is_agent: bool) -> Result<File> {
 }
 
 /// With no namespaces, links and copies under `root` stand in for mounts.
-pub fn imitate(root: &Path, spec: &Spec) -> Result<File> {
+pub(crate) fn imitate(root: &Path, spec: &Spec) -> Result<File> {
     WRITABLE.iter().try_for_each(|folder| fs::create_dir_all(under(root, Path::new(folder))))?;
     let make_room = |target: &Path| fs::create_dir_all(parent(&under(root, target))).map(|()| under(root, target));
     for mount in &spec.mounts {

@@ -10,10 +10,10 @@ use super::remedy::{ask_for, remedy};
 use super::spec::{Isolation, Spec};
 
 /// The hidden subcommand that does nothing, to see whether a sandbox starts.
-pub const PROBE_COMMAND: &str = "__probe";
+pub(crate) const PROBE_COMMAND: &str = "__probe";
 
 /// The strongest isolation that works here. Never [`Isolation::None`]: that is the user's to ask for.
-pub fn best_isolation() -> Result<Isolation> {
+pub(crate) fn best_isolation() -> Result<Isolation> {
     let Err(error) = probe(Isolation::Namespaces) else { return Ok(Isolation::Namespaces) };
     if probe(Isolation::SupervisedNetwork).is_ok() {
         if !kernel_is_at_least(5, 6) {

@@ -3,18 +3,18 @@
 use std::fs;
 use std::path::Path;
 
-pub const NO_NAMESPACES: &str = "cannot create namespaces";
-pub const NO_PROC: &str = "cannot mount /proc";
+pub(crate) const NO_NAMESPACES: &str = "cannot create namespaces";
+pub(crate) const NO_PROC: &str = "cannot mount /proc";
 
 const DOCKER_FLAGS: &str =
     "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined";
 
-pub fn ask_for(setting: &str) -> String {
+pub(crate) fn ask_for(setting: &str) -> String {
     format!("Ask the administrator for `sysctl -w {setting}`.")
 }
 
 /// `failure` is how the sandbox failed, and `program` is this program's file.
-pub fn remedy(failure: &str, proc: &Path, program: &Path) -> String {
+pub(crate) fn remedy(failure: &str, proc: &Path, program: &Path) -> String {
     let read = |file: &str| fs::read_to_string(proc.join(file)).unwrap_or_default();
     let is = |setting: &str, value: &str| read(&format!("sys/{setting}")).trim() == value;
     let has_filter = read("self/status").lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"]));

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub const WORKSPACE: &str = "/workspace";
-pub const HOME: &str = "/home/agent";
+pub(crate) const WORKSPACE: &str = "/workspace";
+pub(crate) const HOME: &str = "/home/agent";
 /// The user and group that the command runs as.
 pub(super) const USER_ID: u32 = 1000;
 
@@ -55,7 +55,7 @@ impl Mount {
 
 /// A file that is there when the command starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Seed {
+pub(crate) struct Seed {
     pub path: PathBuf,
     pub content: Vec<u8>,
     pub executable: bool,
@@ -64,18 +64,18 @@ pub struct Seed {
 }
 
 impl Seed {
-    pub fn new(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
+    pub(crate) fn new(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
         Self { path: path.into(), content: content.into(), executable: false, locked: false }
     }
 
-    pub fn script(path: impl Into<PathBuf>, body: &str) -> Self {
+    pub(crate) fn script(path: impl Into<PathBuf>, body: &str) -> Self {
         Self { executable: true, ..Self::new(path, format!("#!/bin/sh\n{body}\n")) }
     }
 }
 
 /// Bounds on the whole process tree.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Limits {
+pub(crate) struct Limits {
     pub wall: Option<Duration>,
     pub cpu: Option<Duration>,
     pub memory: u64,
@@ -97,12 +97,12 @@ pub struct Spec {
     /// The whole environment.
     pub env: Vec<(String, String)>,
     pub mounts: Vec<Mount>,
-    pub seeds: Vec<Seed>,
-    pub limits: Limits,
+    pub(crate) seeds: Vec<Seed>,
+    pub(crate) limits: Limits,
 }
 
 impl Spec {
-    pub fn set_env(&mut self, name: &str, value: impl ToString) {
+    pub(crate) fn set_env(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.to_owned(), value.to_string()));
     }
 }

@@ -16,13 +16,13 @@ use super::mounts::under;
 use super::spec::Seed;
 
 #[derive(Clone)]
-pub struct Volume {
+pub(crate) struct Volume {
     root: Arc<File>,
     _scratch: Option<Arc<TempDir>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unreadable {
+pub(crate) enum Unreadable {
     Missing,
     /// A link, a pipe, a folder or a device.
     NotRegular,
@@ -30,7 +30,7 @@ pub enum Unreadable {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Stamp {
+pub(crate) struct Stamp {
     length: u64,
     changed: (i64, i64),
 }
@@ -67,13 +67,13 @@ impl Volume {
     }
 
     /// For a sandbox that has ended.
-    pub fn read(&self, inside: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, Unreadable> {
+    pub(crate) fn read(&self, inside: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, Unreadable> {
         self.locate(inside.as_ref())?;
         self.peek(inside.as_ref(), limit)
     }
 
     /// Safe while the command runs, for a file directly in a writable folder: those are mounts, and cannot be swapped.
-    pub fn peek(&self, inside: &Path, limit: u64) -> Result<Vec<u8>, Unreadable> {
+    pub(crate) fn peek(&self, inside: &Path, limit: u64) -> Result<Vec<u8>, Unreadable> {
         let path = under(&self.path(), inside);
         let opened = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path);
         let meta = opened.as_ref().map_or_else(|_| path.symlink_metadata(), File::metadata);
@@ -88,13 +88,13 @@ impl Volume {
     }
 
     /// Changes when the file does.
-    pub fn stamp(&self, inside: &Path) -> Option<Stamp> {
+    pub(crate) fn stamp(&self, inside: &Path) -> Option<Stamp> {
         let meta = under(&self.path(), inside).symlink_metadata().ok()?;
         Some(Stamp { length: meta.len(), changed: (meta.ctime(), meta.ctime_nsec()) })
     }
 
     /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.
-    pub fn snapshot(&self, folder: &str, mut limit: u64) -> Vec<Seed> {
+    pub(crate) fn snapshot(&self, folder: &str, mut limit: u64) -> Vec<Seed> {
         const COST_OF_A_NAME: u64 = 1024;
         let is_a_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|meta| meta.is_dir());
         let Some(root) = self.locate(Path::new(folder)).ok().filter(is_a_folder) else {

@@ -26,12 +26,12 @@ impl<W: Write> Writer<W> {
         self.file(name, bytes, false)
     }
 
-    pub fn file(&mut self, name: &Path, bytes: &[u8], is_executable: bool) -> Result<()> {
+    pub(crate) fn file(&mut self, name: &Path, bytes: &[u8], is_executable: bool) -> Result<()> {
         let mode = if is_executable { 0o755 } else { 0o644 };
         Ok(self.0.append_data(&mut header(EntryType::Regular, mode, bytes.len() as u64), name, bytes)?)
     }
 
-    pub fn stream(&mut self, name: &Path, size: u64, content: impl Read) -> Result<()> {
+    pub(crate) fn stream(&mut self, name: &Path, size: u64, content: impl Read) -> Result<()> {
         Ok(self.0.append_data(&mut header(EntryType::Regular, 0o644, size), name, content)?)
     }
 
@@ -79,13 +79,13 @@ fn plain_mode(mode: u32) -> u32 {
 
 /// What an archive may hold.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub(crate) struct Limits {
     pub members: usize,
     pub bytes: u64,
     pub links: bool,
 }
 
-pub enum Member<'a> {
+pub(crate) enum Member<'a> {
     File { mode: u32, size: u64, content: &'a mut dyn Read },
     Folder,
     Symlink(PathBuf),
@@ -108,7 +108,11 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 /// Streams the members of an uncompressed tar, refusing any that breaks `limits` or leaves its folder.
-pub fn read_members(tar: impl Read, limits: Limits, mut visit: impl FnMut(&Path, Member) -> Result<()>) -> Result<()> {
+pub(crate) fn read_members(
+    tar: impl Read,
+    limits: Limits,
+    mut visit: impl FnMut(&Path, Member) -> Result<()>,
+) -> Result<()> {
     let budget = std::cell::Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered(tar, &budget));
     let mut seen = HashSet::new();
@@ -150,7 +154,7 @@ fn without_dots(path: &Path) -> PathBuf {
 }
 
 /// Unpacks into the empty folder `target`, without the first `strip` parts of each name.
-pub fn unpack(tar: impl Read, target: &Path, strip: usize, limits: Limits) -> Result<()> {
+pub(crate) fn unpack(tar: impl Read, target: &Path, strip: usize, limits: Limits) -> Result<()> {
     let place = |name: &Path| target.join(name.components().skip(strip).collect::<PathBuf>());
     let mut symlinks = Vec::new();
     read_members(tar, limits, |name, member| {

@@ -24,17 +24,17 @@ impl Digest {
     }
 
     /// Hashes the canonical JSON (RFC 8785) of `value`.
-    pub fn of_json(value: &impl Serialize) -> Self {
+    pub(crate) fn of_json(value: &impl Serialize) -> Self {
         Self::of(canonical_json(value))
     }
 
-    pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
+    pub(crate) fn of_reader(mut reader: impl Read) -> io::Result<Self> {
         let mut hasher = Hasher::default();
         io::copy(&mut reader, &mut hasher)?;
         Ok(hasher.finish())
     }
 
-    pub fn of_file(path: &Path) -> Result<Self> {
+    pub(crate) fn of_file(path: &Path) -> Result<Self> {
         File::open(path).and_then(Self::of_reader).with_context(|| format!("cannot read {}", path.display()))
     }
 
@@ -44,7 +44,7 @@ impl Digest {
     }
 
     /// Changes whenever a file within `depth` levels of `root` does, without reading any. A key for cached digests.
-    pub fn of_metadata(root: &Path, depth: usize) -> Result<Self> {
+    pub(crate) fn of_metadata(root: &Path, depth: usize) -> Result<Self> {
         let mut hasher = Hasher::default();
         for entry in WalkDir::new(root).max_depth(depth).sort_by_file_name() {
             let entry = entry?;
@@ -55,7 +55,7 @@ impl Digest {
         Ok(hasher.finish())
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.0
     }
 
@@ -64,13 +64,13 @@ impl Digest {
     }
 
     /// Enough digits to name a cache folder.
-    pub fn short(&self) -> String {
+    pub(crate) fn short(&self) -> String {
         hex::encode(&self.0[..12])
     }
 }
 
 /// The digest of each file under `root`, and the target of each link.
-pub fn tree_listing(root: &Path) -> Result<BTreeMap<String, String>> {
+pub(crate) fn tree_listing(root: &Path) -> Result<BTreeMap<String, String>> {
     let mut entries = BTreeMap::new();
     for entry in WalkDir::new(root) {
         let entry = entry?;
@@ -119,14 +119,14 @@ impl TryFrom<String> for Digest {
 
 /// A sink that hashes what is written to it.
 #[derive(Default)]
-pub struct Hasher(Sha256);
+pub(crate) struct Hasher(Sha256);
 
 impl Hasher {
-    pub fn add(&mut self, digest: Digest) {
+    pub(crate) fn add(&mut self, digest: Digest) {
         self.0.update(digest.0);
     }
 
-    pub fn finish(self) -> Digest {
+    pub(crate) fn finish(self) -> Digest {
         Digest(self.0.finalize().into())
     }
 }

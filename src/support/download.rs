@@ -12,7 +12,7 @@ use reqwest::{StatusCode, header};
 const TRIES: u32 = 4;
 
 /// A client for `url` that honours `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
-pub fn client(url: &str) -> reqwest::ClientBuilder {
+pub(crate) fn client(url: &str) -> reqwest::ClientBuilder {
     let mut client = reqwest::Client::builder();
     // No proxy can reach this machine's loopback, and a bare node may have no certificates to load.
     if ["http://127.0.0.1:", "http://localhost:"].iter().any(|local| url.starts_with(local)) {
@@ -24,12 +24,12 @@ pub fn client(url: &str) -> reqwest::ClientBuilder {
         .tcp_keepalive(Duration::from_secs(30))
 }
 
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
 /// Saves `url` as `target`. An interrupted download continues from `<target>.part`.
-pub fn download(url: &str, target: &Path) -> Result<()> {
+pub(crate) fn download(url: &str, target: &Path) -> Result<()> {
     let partial = target.with_added_extension("part");
     fs::create_dir_all(super::files::parent(target))?;
     block_on(async {

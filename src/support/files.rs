@@ -16,13 +16,13 @@ use super::env_var;
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 
 /// Text with LF line ends, whatever its byte-order mark and line ends were.
-pub fn decode_text(bytes: &[u8]) -> String {
+pub(crate) fn decode_text(bytes: &[u8]) -> String {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// At most `limit + 1` bytes, so that the caller can tell a file that is too long.
-pub fn read_prefix(path: &Path, limit: u64) -> Result<Vec<u8>> {
+pub(crate) fn read_prefix(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
@@ -31,7 +31,7 @@ pub fn read_prefix(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// The last whole line of a file that is being appended to. `None` if it has none, or one of more than 16 MiB.
-pub fn last_line(path: &Path) -> Option<Vec<u8>> {
+pub(crate) fn last_line(path: &Path) -> Option<Vec<u8>> {
     let file = File::open(path).ok()?;
     let length = file.metadata().ok()?.len();
     [1 << 14, 1 << 19, 1 << 24].into_iter().find_map(|window| {
@@ -50,12 +50,12 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(decode_text(&read_prefix(path, MAX_TEXT_BYTES)?))
 }
 
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_text(path)?).with_context(|| format!("{} is not valid", path.display()))
 }
 
 /// Replaces `path` with what `fill` writes, all at once and durably.
-pub fn write_atomic_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+pub(crate) fn write_atomic_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     let replace = || -> Result<T> {
         let folder = parent(path);
         fs::create_dir_all(folder)?;
@@ -69,11 +69,11 @@ pub fn write_atomic_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Re
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_atomic_with(path, |out| Ok(out.write_all(bytes.as_ref())?))
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_atomic_with(path, |out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         Ok(out.write_all(b"\n")?)
@@ -88,7 +88,7 @@ pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// On a full disk, half a line must not stay in front of a later whole one.
-pub fn append_whole(mut file: &File, line: &[u8]) -> std::io::Result<()> {
+pub(crate) fn append_whole(mut file: &File, line: &[u8]) -> std::io::Result<()> {
     let length = file.metadata()?.len();
     file.write_all(line).inspect_err(|_| drop(file.set_len(length)))
 }
@@ -98,7 +98,7 @@ pub fn parent(path: &Path) -> &Path {
 }
 
 /// Whether `path` names something strictly inside whatever folder it is joined to.
-pub fn stays_inside(path: &Path) -> bool {
+pub(crate) fn stays_inside(path: &Path) -> bool {
     path.components().next().is_some() && path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
@@ -114,7 +114,7 @@ pub fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-pub fn home_dir() -> Option<PathBuf> {
+pub(crate) fn home_dir() -> Option<PathBuf> {
     std::env::home_dir()
 }
 
@@ -131,7 +131,7 @@ pub fn cache_dir() -> Result<PathBuf> {
 }
 
 /// Waits for an exclusive lock on `path`, held until the result is dropped.
-pub fn lock(path: &Path) -> Result<File> {
+pub(crate) fn lock(path: &Path) -> Result<File> {
     fs::create_dir_all(parent(path)).with_context(|| format!("cannot create {}", parent(path).display()))?;
     let file = File::options()
         .create(true)
@@ -146,7 +146,7 @@ pub fn lock(path: &Path) -> Result<File> {
 }
 
 /// Makes the folder `target` unless it exists. Others see it whole or not at all.
-pub fn install_once(target: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub(crate) fn install_once(target: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if target.exists() {
         return Ok(());
     }

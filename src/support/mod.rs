@@ -2,14 +2,14 @@
 
 pub mod archive;
 pub mod digest;
-pub mod download;
+pub(crate) mod download;
 pub mod files;
 pub mod parallel;
 
 /// A fault in what the user asked for, as opposed to one in the machine. Exits with status 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct UsageError(pub String);
+pub(crate) struct UsageError(pub String);
 
 /// Returns early with a [`UsageError`].
 #[macro_export]
@@ -20,13 +20,13 @@ macro_rules! refuse {
 }
 
 /// The value of an environment variable, with unset and blank treated alike.
-pub fn env_var(name: &str) -> Option<String> {
+pub(crate) fn env_var(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// The start of `text`, cut at a character boundary and marked if anything is missing.
-pub fn excerpt(text: &str, max_bytes: usize) -> String {
+pub(crate) fn excerpt(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         return text.to_owned();
     }
@@ -34,7 +34,7 @@ pub fn excerpt(text: &str, max_bytes: usize) -> String {
 }
 
 /// The name that a unit enum has in JSON, so that files and messages agree.
-pub fn json_name(value: &impl serde::Serialize) -> String {
+pub(crate) fn json_name(value: &impl serde::Serialize) -> String {
     let name = serde_json::to_value(value).unwrap_or_default();
     name.as_str().unwrap_or_default().to_owned()
 }

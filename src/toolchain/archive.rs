@@ -15,7 +15,7 @@ use crate::support::files::{cache_dir, install_once, parent, read_json, read_tex
 pub(super) const LIMITS: Limits = Limits { members: 1_000_000, bytes: 32 << 30, links: true };
 const CONTENTS: &str = "contents.json";
 
-pub fn export(toolchain: &Toolchain, output: &Path) -> Result<()> {
+pub(crate) fn export(toolchain: &Toolchain, output: &Path) -> Result<()> {
     let staged = tempfile::tempdir_in(cache_dir()?)?;
     let root = match toolchain.rootfs() {
         Some(root) => root,
@@ -30,7 +30,7 @@ pub fn export(toolchain: &Toolchain, output: &Path) -> Result<()> {
 }
 
 /// The rootfs of `file`, which is unpacked into the cache on first use.
-pub fn unpacked(file: &Path) -> Result<PathBuf> {
+pub(crate) fn unpacked(file: &Path) -> Result<PathBuf> {
     let folder = cache_dir()?.join("toolchains").join(Digest::of_metadata(&file.canonicalize()?, 0)?.short());
     install_once(&folder, |draft| {
         tracing::info!("unpacking {}", file.display());
@@ -57,13 +57,13 @@ fn verify(folder: &Path) -> Result<()> {
 }
 
 /// Unpacks `file` and makes it the toolchain that is used when none is chosen.
-pub fn import(file: &Path) -> Result<PathBuf> {
+pub(crate) fn import(file: &Path) -> Result<PathBuf> {
     let root = unpacked(file)?;
     write_atomic(&default_marker()?, parent(&root).file_name().unwrap_or_default().as_encoded_bytes())?;
     Ok(root)
 }
 
-pub fn default_rootfs() -> Result<Option<PathBuf>> {
+pub(crate) fn default_rootfs() -> Result<Option<PathBuf>> {
     let marker = default_marker()?;
     let root = read_text(&marker).ok().map(|name| marker.with_file_name(name.trim()).join("rootfs"));
     Ok(root.filter(|root| fs::exists(root).unwrap_or(false)))

@@ -20,7 +20,7 @@ const TOOLS: &str = "sh bash env awk basename cat chmod cmp comm cp cut date dd 
 /// Parts of a JDK that running a program does not need.
 const JAVA_EXTRAS: [&str; 7] = ["jmods", "include", "man", "docs", "demo", "lib/src.zip", "lib/ct.sym"];
 
-pub fn rootfs_of_host(parts: &Parts, root: &Path) -> Result<()> {
+pub(crate) fn rootfs_of_host(parts: &Parts, root: &Path) -> Result<()> {
     let inside = |path: &str| root.join(&path[1..]);
     copy(&parts.tlapm.join("bin/tlapm"), &inside(TLAPM).join("bin/tlapm"))?;
     copy(&parts.sany, &inside(SANY))?;

@@ -12,7 +12,7 @@ use crate::support::download::download;
 use crate::support::files::{cache_dir, install_once};
 
 /// Where the release `name` is, or would be.
-pub fn place(name: &str) -> Result<PathBuf> {
+pub(crate) fn place(name: &str) -> Result<PathBuf> {
     place_of(name, &pins::named(&pins::own_file()?, name)?)
 }
 
@@ -20,7 +20,7 @@ fn place_of(name: &str, pin: &Pin) -> Result<PathBuf> {
     Ok(cache_dir()?.join("releases").join(format!("{name}-{}", Digest::of_json(&(&pin.sha256, &pin.tree)).short())))
 }
 
-pub fn one(name: &str) -> Result<PathBuf> {
+pub(crate) fn one(name: &str) -> Result<PathBuf> {
     let pin = pins::named(&pins::own_file()?, name)?;
     let folder = place_of(name, &pin)?;
     install_once(&folder, |draft| from_any_url(name, &pin, &folder, draft)).with_context(|| {
@@ -75,7 +75,7 @@ fn unpack(name: &str, pin: &Pin, file: &Path, draft: &Path) -> Result<()> {
 }
 
 /// Installs `file` if it is one of the pinned releases, brought here by hand, and makes that pin the one in use.
-pub fn adopt(file: &Path) -> Result<Option<String>> {
+pub(crate) fn adopt(file: &Path) -> Result<Option<String>> {
     let hash = Digest::of_file(file)?.hex();
     let own = pins::own_file()?;
     let Some((label, pin)) = pins::read(&own)?.into_iter().find(|(_, pin)| pin.sha256.as_ref() == Some(&hash)) else {
@@ -88,7 +88,7 @@ pub fn adopt(file: &Path) -> Result<Option<String>> {
 }
 
 /// Pins `name` to whatever the first of `urls` holds. The others are copies to fall back on.
-pub fn repin(file: &Path, name: &str, urls: &[String], version: Option<&str>) -> Result<Pin> {
+pub(crate) fn repin(file: &Path, name: &str, urls: &[String], version: Option<&str>) -> Result<Pin> {
     let url = urls.first().context("a pin needs a URL")?;
     let old = pins::named(file, name)?;
     let scratch = tempfile::tempdir_in(cache_dir()?)?;

@@ -18,16 +18,16 @@ use crate::support::files::{cache_dir, read_json, write_json};
 pub struct Identity {
     /// Covers everything that judges a proof, and nothing that merely runs it, such as Java.
     pub digest: Digest,
-    pub provers: Vec<Prover>,
+    pub(crate) provers: Vec<Prover>,
 }
 
 impl Identity {
-    pub fn prover_names(&self) -> String {
+    pub(crate) fn prover_names(&self) -> String {
         self.provers.iter().map(Prover::to_string).collect::<Vec<_>>().join(", ")
     }
 
     /// Of those that tlapm comes with.
-    pub fn missing_provers(&self) -> impl Iterator<Item = Prover> {
+    pub(crate) fn missing_provers(&self) -> impl Iterator<Item = Prover> {
         Prover::ALL.into_iter().filter(|prover| prover.is_standard() && !self.provers.contains(prover))
     }
 }
@@ -37,13 +37,13 @@ pub struct Toolchain {
     /// Absent for `--toolchain none`.
     pub parts: Option<Parts>,
     pub isabelle: Option<Isabelle>,
-    pub identity: Identity,
+    pub(crate) identity: Identity,
     /// Changes with any file or path of this installation. Keys what is derived from it.
-    pub installation: Digest,
+    pub(crate) installation: Digest,
 }
 
 impl Toolchain {
-    pub fn open(parts: Parts) -> Result<Self> {
+    pub(crate) fn open(parts: Parts) -> Result<Self> {
         let binary = parts.tlapm.join("bin/tlapm");
         let backends = parts.backends();
         let judges = [
@@ -98,18 +98,18 @@ impl Toolchain {
     }
 
     /// Where things worked out from this installation are kept.
-    pub fn derived_folder(&self) -> Result<PathBuf> {
+    pub(crate) fn derived_folder(&self) -> Result<PathBuf> {
         derived_folder(self.installation)
     }
 
     /// Forgets the digest and all else that was worked out, and opens the toolchain afresh.
-    pub fn refreshed(self) -> Result<Self> {
+    pub(crate) fn refreshed(self) -> Result<Self> {
         let Some(parts) = self.parts.clone() else { return Ok(self) };
         fs::remove_dir_all(self.derived_folder()?)?;
         Self::open(parts)
     }
 
-    pub fn has_prover(&self, prover: Prover) -> bool {
+    pub(crate) fn has_prover(&self, prover: Prover) -> bool {
         self.identity.provers.contains(&prover)
     }
 

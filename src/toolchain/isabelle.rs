@@ -9,22 +9,22 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub const TRIMMED: &str = "Isabelle-install";
-pub const WHOLE: &str = "Isabelle";
+pub(crate) const TRIMMED: &str = "Isabelle-install";
+pub(crate) const WHOLE: &str = "Isabelle";
 
 /// Paths relative to the `backends` folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Isabelle {
-    pub home: String,
-    pub poly: String,
+    pub(crate) home: String,
+    pub(crate) poly: String,
     /// Each rests on the one before.
-    pub heaps: Vec<String>,
+    pub(crate) heaps: Vec<String>,
     /// The file of system options, unless the last heap holds them.
-    pub options: Option<String>,
+    pub(crate) options: Option<String>,
 }
 
 impl Isabelle {
-    pub fn find(backends: &Path) -> Result<Option<Self>> {
+    pub(crate) fn find(backends: &Path) -> Result<Option<Self>> {
         let mut folders: Vec<String> = names_in(backends).filter(|name| name.starts_with(WHOLE)).collect();
         folders.retain(|name| !backends.join(name).is_file());
         let found = match folders.iter().find(|name| *name == TRIMMED).or(folders.first()).map(String::as_str) {

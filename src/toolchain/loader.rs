@@ -23,7 +23,7 @@ pub(super) fn require_glibc(needed: &str) -> Result<()> {
 }
 
 /// Fails if `output` holds a complaint of the dynamic loader.
-pub fn explain(output: &str) -> Result<()> {
+pub(crate) fn explain(output: &str) -> Result<()> {
     for line in output.lines() {
         if let Some((_, rest)) = line.split_once(": version `")
             && let Some((version, _)) = rest.split_once("' not found")

@@ -37,7 +37,7 @@ pub fn find(choice: &Choice) -> Result<Option<Toolchain>> {
 }
 
 /// Like [`find`], but downloads the pinned releases when there is none.
-pub fn ensure(choice: &Choice) -> Result<Toolchain> {
+pub(crate) fn ensure(choice: &Choice) -> Result<Toolchain> {
     if let Some(found) = find(choice)? {
         return Ok(found);
     }
@@ -49,7 +49,7 @@ pub fn ensure(choice: &Choice) -> Result<Toolchain> {
 }
 
 /// Downloads each pinned release that is not here yet.
-pub fn fetch_all() -> Result<Toolchain> {
+pub(crate) fn fetch_all() -> Result<Toolchain> {
     // Found missing now, not after a gigabyte.
     java_home()?;
     pins::named(&pins::own_file()?, "tlapm")?.glibc.as_deref().map_or(Ok(()), loader::require_glibc)?;

@@ -1,18 +1,20 @@
 //! Finds, fetches, imports, exports and fingerprints tlapm, SANY, the provers and the libraries.
 
-pub mod archive;
+pub(crate) mod archive;
 mod export;
-pub mod fetch;
+pub(crate) mod fetch;
 mod installation;
-pub mod isabelle;
-pub mod loader;
+pub(crate) mod isabelle;
+pub(crate) mod loader;
 mod locate;
 mod parts;
-pub mod pins;
+pub(crate) mod pins;
 mod prover;
 mod view;
 
 pub use self::installation::{Identity, Toolchain};
-pub use self::locate::{Choice, ensure, fetch_all, find};
-pub use self::parts::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, SANY, STDLIB, TLAPM};
-pub use self::prover::Prover;
+pub use self::locate::{Choice, find};
+pub(crate) use self::locate::{ensure, fetch_all};
+pub use self::parts::Parts;
+pub(crate) use self::parts::{BACKENDS, COMMUNITY, JAVA, SANY, STDLIB, TLAPM};
+pub(crate) use self::prover::Prover;

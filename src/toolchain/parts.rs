@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 /// Where the parts are inside every sandbox, and inside a rootfs.
-pub const TLAPM: &str = "/opt/tlapm";
-pub const STDLIB: &str = "/opt/tlapm/lib/tlapm/stdlib";
-pub const BACKENDS: &str = "/opt/tlapm/lib/tlapm/backends";
-pub const SANY: &str = "/opt/sany/lib/tla2tools.jar";
-pub const COMMUNITY: &str = "/opt/community";
-pub const JAVA: &str = "/opt/java";
-pub const APALACHE: &str = "/opt/apalache";
+pub(crate) const TLAPM: &str = "/opt/tlapm";
+pub(crate) const STDLIB: &str = "/opt/tlapm/lib/tlapm/stdlib";
+pub(crate) const BACKENDS: &str = "/opt/tlapm/lib/tlapm/backends";
+pub(crate) const SANY: &str = "/opt/sany/lib/tla2tools.jar";
+pub(crate) const COMMUNITY: &str = "/opt/community";
+pub(crate) const JAVA: &str = "/opt/java";
+pub(crate) const APALACHE: &str = "/opt/apalache";
 /// Shared libraries that a rootfs offers to programs built elsewhere.
 pub(super) const ROOTFS_LIBRARIES: &str = "/opt/lib";
 
@@ -23,8 +23,8 @@ pub struct Parts {
     pub stdlib: PathBuf,
     pub sany: PathBuf,
     pub community: PathBuf,
-    pub java: PathBuf,
-    pub apalache: Option<PathBuf>,
+    pub(crate) java: PathBuf,
+    pub(crate) apalache: Option<PathBuf>,
 }
 
 impl Parts {

@@ -14,7 +14,7 @@ use crate::support::files::{cache_dir, read_json, write_json};
 /// The hash decides; a URL is only a place to try.
 #[serde_as]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Pin {
+pub(crate) struct Pin {
     pub version: String,
     /// One URL or a list, tried in order.
     #[serde(rename = "url", default)]
@@ -36,15 +36,15 @@ pub struct Pin {
     pub others: BTreeMap<String, serde_json::Value>,
 }
 
-pub type Pins = BTreeMap<String, Pin>;
+pub(crate) type Pins = BTreeMap<String, Pin>;
 
 /// Where the user's own pins are, if they have moved any.
-pub fn own_file() -> Result<PathBuf> {
+pub(crate) fn own_file() -> Result<PathBuf> {
     env_var("TLAPS_BENCH_PINS").map_or_else(|| Ok(cache_dir()?.join("pins.json")), |path| Ok(path.into()))
 }
 
 /// The built-in pins, under those in `file`.
-pub fn read(file: &Path) -> Result<Pins> {
+pub(crate) fn read(file: &Path) -> Result<Pins> {
     let mut pins: Pins = serde_json::from_str(include_str!("../../sandbox-rootfs/pins.json"))?;
     if file.exists() {
         for (name, mut pin) in read_json::<Pins>(file)? {
@@ -68,7 +68,7 @@ pub fn read(file: &Path) -> Result<Pins> {
     Ok(pins)
 }
 
-pub fn named(file: &Path, name: &str) -> Result<Pin> {
+pub(crate) fn named(file: &Path, name: &str) -> Result<Pin> {
     let mut pins = read(file)?;
     match pins.remove(name) {
         Some(pin) => Ok(pin),
@@ -78,7 +78,7 @@ pub fn named(file: &Path, name: &str) -> Result<Pin> {
     }
 }
 
-pub fn replace(file: &Path, name: &str, pin: Pin) -> Result<()> {
+pub(crate) fn replace(file: &Path, name: &str, pin: Pin) -> Result<()> {
     let mut pins: Pins = if file.exists() { read_json(file)? } else { Pins::new() };
     pins.insert(name.to_owned(), pin);
     write_json(file, &pins)

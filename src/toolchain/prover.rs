@@ -28,7 +28,7 @@ pub enum Prover {
 }
 
 impl Prover {
-    pub const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Z3,
         Self::Zenon,
         Self::Ls4,
@@ -41,14 +41,14 @@ impl Prover {
         Self::Eprover,
     ];
     /// What tlapm tries for a step that names no prover.
-    pub const DEFAULT_ORDER: [Self; 3] = [Self::Z3, Self::Zenon, Self::Isabelle];
+    pub(crate) const DEFAULT_ORDER: [Self; 3] = [Self::Z3, Self::Zenon, Self::Isabelle];
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|prover| prover.to_string() == name)
     }
 
     /// The prover behind a method, as tlapm's reports and pragmas spell it.
-    pub fn of_method(method: &str) -> Option<Self> {
+    pub(crate) fn of_method(method: &str) -> Option<Self> {
         Some(match method {
             "smt" | "smt3" | "smt2lib" | "z3" | "z33" | "smt2z3" => Self::Z3,
             "cvc3" | "cvc33" => Self::Cvc4,
@@ -62,7 +62,7 @@ impl Prover {
     }
 
     /// How a pragma asks for it.
-    pub fn method(self) -> &'static str {
+    pub(crate) fn method(self) -> &'static str {
         match self {
             Self::Z3 => "smt3",
             Self::Zenon => "zenon",
@@ -78,12 +78,12 @@ impl Prover {
     }
 
     /// Whether tlapm's releases have it. A toolchain that lacks one of these is incomplete.
-    pub fn is_standard(self) -> bool {
+    pub(crate) fn is_standard(self) -> bool {
         matches!(self, Self::Z3 | Self::Zenon | Self::Ls4 | Self::Isabelle)
     }
 
     /// What tlapm looks for in its output.
-    pub fn success_line(self) -> &'static str {
+    pub(crate) fn success_line(self) -> &'static str {
         match self {
             Self::Z3 | Self::Cvc4 | Self::VeriT | Self::Yices => "unsat",
             Self::Zenon => "(* PROOF-FOUND *)",
@@ -96,7 +96,7 @@ impl Prover {
 
     /// What one second of tlapm's time limit buys of the prover's own counter, if it has one.
     /// docs/grading.md gives the calibration.
-    pub fn work_per_second(self) -> Option<u64> {
+    pub(crate) fn work_per_second(self) -> Option<u64> {
         match self {
             Self::Z3 => Some(6_000_000),
             Self::Zenon => Some(60_000),
@@ -105,7 +105,7 @@ impl Prover {
     }
 
     /// How much of that counter a short try gets.
-    pub fn short_work(self) -> Option<u64> {
+    pub(crate) fn short_work(self) -> Option<u64> {
         match self {
             Self::Z3 => Some(3_000_000),
             Self::Zenon => Some(2_000),
@@ -114,7 +114,7 @@ impl Prover {
     }
 
     /// Its programs, relative to `backends`. None if it is absent, and an error if it is there but cannot run.
-    pub fn programs(self, backends: &Path) -> Result<Vec<String>> {
+    pub(crate) fn programs(self, backends: &Path) -> Result<Vec<String>> {
         let mut programs = match self {
             Self::Isabelle => Isabelle::find(backends)?.into_iter().map(|isabelle| isabelle.poly).collect(),
             _ => vec![format!("bin/{self}")],

@@ -43,7 +43,7 @@ impl Toolchain {
     }
 
     /// The human proofs that [`Self::spec`] would show. Some prove theorems that are also tasks.
-    pub fn human_proofs(&self) -> Vec<PathBuf> {
+    pub(crate) fn human_proofs(&self) -> Vec<PathBuf> {
         let Some(parts) = &self.parts else { return Vec::new() };
         let is_proofs = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

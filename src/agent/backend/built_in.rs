@@ -7,7 +7,7 @@ use super::launcher::{ANSWER, Launcher};
 use crate::agent::native::{AGENT_COMMAND, ORDERS_VARIABLE, Orders};
 use crate::agent::provider::Route;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("claude-sonnet-4-6"),
     needs_cache_marks: true,
     takes_context_window: true,
@@ -15,7 +15,7 @@ pub const AGENT: Description = Description {
     ..Description::USUAL
 };
 
-pub const ONE_SHOT: Description = Description { kind: Kind::OneShot, ..AGENT };
+pub(crate) const ONE_SHOT: Description = Description { kind: Kind::OneShot, ..AGENT };
 
 fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
     let orders = Orders {

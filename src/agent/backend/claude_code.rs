@@ -11,7 +11,7 @@ use crate::agent::provider::{Offer, Provider, Route, Saved, saved_login};
 use crate::gateway::Auth;
 use crate::gateway::account::login::{Issuer, Layout};
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("claude-opus-4-8"),
     default_effort: Some("max"),
     program: Some(Program {

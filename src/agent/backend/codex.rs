@@ -12,7 +12,7 @@ use crate::gateway::Dialect;
 use crate::gateway::account::login::{Issuer, Layout};
 use crate::sandbox::WORKSPACE;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("gpt-6.2-sol"),
     program: Some(Program { command: "codex", source: Source::Npm { package: "@openai/codex", version: "0.177.4" } }),
     provider,
@@ -22,7 +22,7 @@ pub const AGENT: Description = Description {
     ..Description::USUAL
 };
 
-pub const SINGLE_TURN: Description = Description { kind: Kind::OneShot, ..AGENT };
+pub(crate) const SINGLE_TURN: Description = Description { kind: Kind::OneShot, ..AGENT };
 
 const LOGIN: Layout = Layout {
     issuer: Issuer::ChatGpt,

@@ -6,7 +6,7 @@ use super::description::{Description, Kind};
 use super::launcher::Launcher;
 use crate::agent::provider::Route;
 
-pub const AGENT: Description = Description { kind: Kind::Command, start, ..Description::USUAL };
+pub(crate) const AGENT: Description = Description { kind: Kind::Command, start, ..Description::USUAL };
 
 fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {
     let Launcher { gateway, token, .. } = *launcher;

@@ -11,7 +11,7 @@ use crate::agent::provider::table::{COPILOT, COPILOT_OWN_KEY};
 use crate::agent::provider::{Offer, Route};
 use crate::gateway::Dialect;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("claude-opus-5.5"),
     default_effort: Some("max"),
     program: Some(Program {
@@ -25,7 +25,8 @@ pub const AGENT: Description = Description {
     ..Description::USUAL
 };
 
-pub const ONE_SHOT: Description = Description { default_model: AGENT.default_model, provider, ..built_in::ONE_SHOT };
+pub(crate) const ONE_SHOT: Description =
+    Description { default_model: AGENT.default_model, provider, ..built_in::ONE_SHOT };
 
 fn provider<'a>(environment: &Environment, model: &'a str) -> Result<Offer<'a>> {
     let provider = if environment.first(COPILOT_OWN_KEY.endpoints).is_some() { &COPILOT_OWN_KEY } else { &COPILOT };

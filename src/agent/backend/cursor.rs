@@ -12,7 +12,7 @@ use crate::gateway::account::login::{Issuer, Layout};
 use crate::gateway::format::text_of;
 use crate::sandbox::WORKSPACE;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("claude-opus-5-thinking-high"),
     program: Some(Program {
         command: "cursor-agent",

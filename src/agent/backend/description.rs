@@ -9,7 +9,7 @@ use crate::agent::provider::{Offer, Provider, Route, Saved, table};
 use crate::gateway::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// Works on the task file, with tools.
     Agent,
     /// Answers once, with the whole module, and has no tools.
@@ -21,12 +21,12 @@ pub enum Kind {
     Search,
 }
 
-pub struct Program {
+pub(crate) struct Program {
     pub command: &'static str,
     pub source: Source,
 }
 
-pub enum Source {
+pub(crate) enum Source {
     /// At the version that was tested.
     Npm { package: &'static str, version: &'static str },
     /// A shell command that installs a folder with an `index.js`.
@@ -34,18 +34,18 @@ pub enum Source {
 }
 
 /// In a transcript.
-pub struct Entry {
+pub(crate) struct Entry {
     pub heading: &'static str,
     pub text: String,
 }
 
 impl Entry {
-    pub fn new(heading: &'static str, text: String) -> Self {
+    pub(crate) fn new(heading: &'static str, text: String) -> Self {
         Self { heading, text }
     }
 }
 
-pub struct Description {
+pub(crate) struct Description {
     pub kind: Kind,
     pub default_model: Option<&'static str>,
     pub default_effort: Option<&'static str>,
@@ -87,7 +87,7 @@ impl Description {
     };
 
     /// The gateway passes its traffic on unread.
-    pub fn is_opaque(&self) -> bool {
+    pub(crate) fn is_opaque(&self) -> bool {
         self.own_transcript.is_some()
     }
 }

@@ -7,13 +7,13 @@ use crate::gateway::Dialect;
 use crate::sandbox::{HOME, Sandbox, Seed, Spec};
 
 /// Where a one-shot backend leaves its answer.
-pub const ANSWER: &str = "/home/agent/answer.txt";
+pub(crate) const ANSWER: &str = "/home/agent/answer.txt";
 
 /// The name of the checker's MCP server, and how long a client waits for it: a check has limits of its own.
-pub const MCP_SERVER: &str = "tlaps";
-pub const MCP_SECONDS: u64 = 86_400;
+pub(crate) const MCP_SERVER: &str = "tlaps";
+pub(crate) const MCP_SECONDS: u64 = 86_400;
 
-pub struct Launcher<'a> {
+pub(crate) struct Launcher<'a> {
     pub sandbox: &'a Sandbox,
     /// Its `argv` already starts the backend's program, where it has one.
     pub spec: &'a mut Spec,

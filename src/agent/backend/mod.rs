@@ -15,12 +15,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::description::{Description, Entry, Kind, Program, Source};
-pub use self::launcher::{ANSWER, Launcher};
+pub(crate) use self::description::{Description, Entry, Kind, Program, Source};
+pub(crate) use self::launcher::{ANSWER, Launcher};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Backend {
+pub(crate) enum Backend {
     #[default]
     Codex,
     CodexSingleTurn,
@@ -43,7 +43,7 @@ impl fmt::Display for Backend {
 }
 
 impl Backend {
-    pub const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Codex,
         Self::CodexSingleTurn,
         Self::ClaudeCode,
@@ -58,7 +58,7 @@ impl Backend {
         Self::Baseline,
     ];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Codex => "codex",
             Self::CodexSingleTurn => "codex_single_turn",
@@ -93,35 +93,35 @@ impl Backend {
     }
 
     /// The effort that it is started with, when `chosen` was asked for.
-    pub fn effort(self, chosen: Option<&str>) -> Option<&str> {
+    pub(crate) fn effort(self, chosen: Option<&str>) -> Option<&str> {
         chosen.or(self.description().default_effort)
     }
 
-    pub fn default_model(self) -> Option<&'static str> {
+    pub(crate) fn default_model(self) -> Option<&'static str> {
         self.description().default_model
     }
 
-    pub fn five_hour_quota(self) -> f64 {
+    pub(crate) fn five_hour_quota(self) -> f64 {
         self.description().five_hour_quota
     }
 
     /// Answers once, with the whole module, and has no tools.
-    pub fn is_one_shot(self) -> bool {
+    pub(crate) fn is_one_shot(self) -> bool {
         self.description().kind == Kind::OneShot
     }
 
     /// Works in a sandbox, and could do better on a second try.
-    pub fn is_launched(self) -> bool {
+    pub(crate) fn is_launched(self) -> bool {
         !matches!(self.description().kind, Kind::Reference | Kind::Search)
     }
 
     /// Can take up the file that an earlier launch left.
-    pub fn can_go_on(self) -> bool {
+    pub(crate) fn can_go_on(self) -> bool {
         self.is_launched() && !self.is_one_shot()
     }
 
     /// The gateway cannot read its traffic.
-    pub fn is_opaque(self) -> bool {
+    pub(crate) fn is_opaque(self) -> bool {
         self.description().is_opaque()
     }
 }

@@ -12,7 +12,7 @@ use crate::gateway::Dialect;
 use crate::gateway::account::login::{Issuer, Layout};
 use crate::refuse;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("openai/gpt-6.2-sol"),
     program: Some(Program {
         command: "pi",

@@ -6,24 +6,24 @@ use std::fmt;
 use crate::tla::syntax::{Module, Node, children, descendants, is_comment, tokens};
 
 /// These stand among a formula's mentions for any temporal operator, any form of priming, and `NEW P(_)`.
-pub const TEMPORAL: &str = "<temporal>";
-pub const PRIMED: &str = "<primed>";
-pub const SECOND_ORDER: &str = "<second order>";
+pub(crate) const TEMPORAL: &str = "<temporal>";
+pub(crate) const PRIMED: &str = "<primed>";
+pub(crate) const SECOND_ORDER: &str = "<second order>";
 
-pub type Names = BTreeSet<String>;
+pub(crate) type Names = BTreeSet<String>;
 /// Gives the text that replaces a name, if any.
-pub type Renaming<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub(crate) type Renaming<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// An expression, or anything else that may follow `ASSUME`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Formula {
+pub(crate) struct Formula {
     pub text: String,
     /// Its names, with their instance prefixes, and its signs.
     pub mentions: Names,
 }
 
 /// A formula's outermost operator. A quantifier's variables come as `NEW` declarations.
-pub enum Shape {
+pub(crate) enum Shape {
     And(Vec<Formula>),
     Or(Vec<Formula>),
     Implies(Formula, Formula),
@@ -38,53 +38,53 @@ pub enum Shape {
 }
 
 impl Formula {
-    pub fn new(text: impl Into<String>) -> Self {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
         let text = text.into();
         let mentions = with_tree(&text, mentions).unwrap_or_default();
         Self { text, mentions }
     }
 
-    pub fn of(module: &Module, node: Node, renaming: Renaming) -> Self {
+    pub(crate) fn of(module: &Module, node: Node, renaming: Renaming) -> Self {
         Self::new(flatten(module, node, renaming))
     }
 
-    pub fn all<'a>(conjuncts: impl IntoIterator<Item = &'a Formula>) -> Self {
+    pub(crate) fn all<'a>(conjuncts: impl IntoIterator<Item = &'a Formula>) -> Self {
         match conjuncts.into_iter().collect::<Vec<_>>()[..] {
             [only] => only.clone(),
             ref several => Self::new(several.iter().map(|one| one.enclosed()).collect::<Vec<_>>().join(" /\\ ")),
         }
     }
 
-    pub fn implies(&self, conclusion: &Self) -> Self {
+    pub(crate) fn implies(&self, conclusion: &Self) -> Self {
         Self::new(format!("{} => {}", self.enclosed(), conclusion.enclosed()))
     }
 
-    pub fn primed(&self) -> Self {
+    pub(crate) fn primed(&self) -> Self {
         Self::new(format!("{}'", self.enclosed()))
     }
 
     /// Safe as an operand of anything.
-    pub fn enclosed(&self) -> String {
+    pub(crate) fn enclosed(&self) -> String {
         let is_name = self.text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if is_name { self.text.clone() } else { format!("({})", self.text) }
     }
 
-    pub fn renamed(&self, renaming: Renaming) -> Self {
+    pub(crate) fn renamed(&self, renaming: Renaming) -> Self {
         with_tree(&self.text, |module, node| Self::of(module, node, renaming)).unwrap_or_else(|| self.clone())
     }
 
-    pub fn bound_names(&self) -> Names {
+    pub(crate) fn bound_names(&self) -> Names {
         let bound = |module: &Module, root: Node| {
             descendants(root).filter(|node| is_binder(*node)).map(|node| module.text_of(node).to_owned()).collect()
         };
         with_tree(&self.text, bound).unwrap_or_default()
     }
 
-    pub fn shape(&self) -> Shape {
+    pub(crate) fn shape(&self) -> Shape {
         with_tree(&self.text, shape).flatten().unwrap_or(Shape::Other)
     }
 
-    pub fn conjuncts(&self) -> Vec<Formula> {
+    pub(crate) fn conjuncts(&self) -> Vec<Formula> {
         if let Shape::And(conjuncts) = self.shape() { conjuncts } else { vec![self.clone()] }
     }
 }

@@ -31,7 +31,7 @@ use crate::tla::template::{Hole, PLACEHOLDER};
 use crate::tla::{blank, line_of};
 
 /// The task file with the proofs that were found. The others are left empty, which the rules refute with no prover.
-pub fn search(checker: &Checker, task: &Task, cancellation: &Arc<Cancellation>) -> Result<String> {
+pub(crate) fn search(checker: &Checker, task: &Task, cancellation: &Arc<Cancellation>) -> Result<String> {
     let holes = &task.template.holes;
     let imports = if task.may_import_libraries() { "LOCAL INSTANCE TLAPS" } else { "" };
     let mut bodies: Vec<String> =

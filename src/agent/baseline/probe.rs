@@ -16,7 +16,7 @@ const MAX_FAILURES: usize = 14;
 /// tlapm itself has no counter, and can take very long to expand a goal.
 const CPU_LIMIT: Duration = Duration::from_secs(15);
 
-pub struct Prober<'a> {
+pub(crate) struct Prober<'a> {
     checker: &'a Checker,
     task: &'a Task,
     /// The task's module, up to the theorem.
@@ -27,17 +27,22 @@ pub struct Prober<'a> {
     has_timed_out: bool,
 }
 
-pub struct Try<'a> {
+pub(crate) struct Try<'a> {
     pub goal: &'a Goal,
     pub tactic: &'a Tactic,
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(checker: &'a Checker, task: &'a Task, preamble: &'a str, cancellation: &'a Arc<Cancellation>) -> Self {
+    pub(crate) fn new(
+        checker: &'a Checker,
+        task: &'a Task,
+        preamble: &'a str,
+        cancellation: &'a Arc<Cancellation>,
+    ) -> Self {
         Self { checker, task, preamble, cancellation, outcomes: HashMap::new(), has_timed_out: false }
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         let failures = self.outcomes.values().filter(|proved| !**proved).count();
         failures >= MAX_FAILURES
             || self.outcomes.len() >= MAX_TRIES
@@ -45,13 +50,13 @@ impl<'a> Prober<'a> {
             || self.cancellation.is_cancelled()
     }
 
-    pub fn proves(&mut self, goal: &Goal, tactic: &Tactic) -> bool {
+    pub(crate) fn proves(&mut self, goal: &Goal, tactic: &Tactic) -> bool {
         self.try_together(&[Try { goal, tactic }]);
         self.outcomes.get(&step(goal, tactic, 1)) == Some(&true)
     }
 
     /// Starts tlapm once for all of `tries`, and remembers how each went.
-    pub fn try_together(&mut self, tries: &[Try]) {
+    pub(crate) fn try_together(&mut self, tries: &[Try]) {
         let mut text = format!("{}\nTHEOREM TRUE\n{BEGIN_PROOF}\n", self.preamble);
         let mut placed = Vec::new();
         for Try { goal, tactic } in tries {

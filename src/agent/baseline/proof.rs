@@ -4,27 +4,27 @@ use super::formula::{Formula, Names};
 
 /// What follows `BY`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Tactic {
+pub(crate) struct Tactic {
     /// `None` leaves the choice to tlapm.
     pub prover: Option<&'static str>,
     pub facts: Vec<String>,
     pub definitions: Names,
 }
 
-pub enum Proof {
+pub(crate) enum Proof {
     By(Tactic),
     /// The tactic proves `QED`, and is also given every step.
     Steps(Vec<Step>, Tactic),
 }
 
-pub struct Step {
+pub(crate) struct Step {
     pub assumed: Vec<Formula>,
     pub claim: Formula,
     pub proof: Proof,
 }
 
 /// Four times the short budget that any other prover gets during the search.
-pub const PATIENT_SMT: &str = "SMTT(\"r4\")";
+pub(crate) const PATIENT_SMT: &str = "SMTT(\"r4\")";
 const WIDTH: usize = 100;
 
 impl Tactic {
@@ -41,7 +41,7 @@ impl Tactic {
 }
 
 impl Proof {
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.text_at(1, &[])
     }
 
@@ -62,7 +62,7 @@ impl Proof {
 }
 
 impl Step {
-    pub fn text(&self, level: usize, number: usize, enclosing: &[String]) -> String {
+    pub(crate) fn text(&self, level: usize, number: usize, enclosing: &[String]) -> String {
         let label = format!("<{level}>{number}");
         let mut enclosing = enclosing.to_vec();
         let statement = if self.assumed.is_empty() {

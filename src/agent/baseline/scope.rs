@@ -14,31 +14,31 @@ use crate::tla::outline::without_local;
 use crate::tla::syntax::{Module, Node, child, children};
 use crate::toolchain::Toolchain;
 
-pub struct Definition {
+pub(crate) struct Definition {
     pub parameters: Vec<String>,
     pub body: Formula,
     /// Expanding it would give a prover nothing that it can use.
     pub is_opaque: bool,
 }
 
-pub struct Lemma {
+pub(crate) struct Lemma {
     pub name: String,
     pub statement: Goal,
 }
 
-pub struct Assumption {
+pub(crate) struct Assumption {
     /// Its name, or else its text.
     pub citation: String,
     pub statement: Formula,
 }
 
 /// The name that a formula calls, and what the call stands for.
-pub struct Unfolded {
+pub(crate) struct Unfolded {
     pub name: String,
     pub body: Formula,
 }
 
-pub struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     task: &'a Task,
     toolchain: &'a Toolchain,
     visited: HashSet<(String, String)>,
@@ -67,7 +67,7 @@ struct View {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(task: &'a Task, toolchain: &'a Toolchain) -> Self {
+    pub(crate) fn new(task: &'a Task, toolchain: &'a Toolchain) -> Self {
         Self {
             task,
             toolchain,
@@ -86,7 +86,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Brings a unit of the task's own module into scope.
-    pub fn add(&mut self, module: &Module, unit: Node) -> Result<()> {
+    pub(crate) fn add(&mut self, module: &Module, unit: Node) -> Result<()> {
         self.add_unit(module, without_local(unit), &View::default())
     }
 
@@ -172,7 +172,7 @@ impl<'a> Scope<'a> {
     }
 
     /// `names`, and all that their definitions mention, going only through those that `expands` allows.
-    pub fn reach_through<'n>(
+    pub(crate) fn reach_through<'n>(
         &self,
         names: impl IntoIterator<Item = &'n String>,
         expands: impl Fn(&str) -> bool,
@@ -188,15 +188,15 @@ impl<'a> Scope<'a> {
         reached
     }
 
-    pub fn reach<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Names {
+    pub(crate) fn reach<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Names {
         self.reach_through(names, |_| true)
     }
 
-    pub fn involves(&self, formula: &Formula, name: &str) -> bool {
+    pub(crate) fn involves(&self, formula: &Formula, name: &str) -> bool {
         self.reach(&formula.mentions).contains(name)
     }
 
-    pub fn unfold(&self, formula: &Formula) -> Option<Unfolded> {
+    pub(crate) fn unfold(&self, formula: &Formula) -> Option<Unfolded> {
         let Shape::Call(name, arguments) = formula.shape() else { return None };
         let definition = self.definitions.get(&name)?;
         let is_first_order = definition.parameters.iter().all(|parameter| !parameter.contains('('));
@@ -209,7 +209,7 @@ impl<'a> Scope<'a> {
     }
 
     /// TLA+ has no shadowing, so a formula can be pasted anywhere only if its bound names are new.
-    pub fn with_fresh_names(&self, formula: &Formula) -> Formula {
+    pub(crate) fn with_fresh_names(&self, formula: &Formula) -> Formula {
         let bound = formula.bound_names();
         if bound.is_empty() {
             return formula.clone();

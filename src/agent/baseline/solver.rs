@@ -10,7 +10,7 @@ use super::tactics::Tactics;
 /// Trying parts together saves starts of tlapm, but wastes those that follow a hopeless one.
 const PARTS_AT_ONCE: usize = 4;
 
-pub struct Solver<'a> {
+pub(crate) struct Solver<'a> {
     pub scope: &'a Scope<'a>,
     pub prober: Prober<'a>,
 }
@@ -23,13 +23,13 @@ struct Plan {
 }
 
 impl Solver<'_> {
-    pub fn prove(&mut self, goal: &Goal) -> Option<Proof> {
+    pub(crate) fn prove(&mut self, goal: &Goal) -> Option<Proof> {
         let proof = self.follow(self.plan(goal))?;
         Some(closed(goal, goal.opened(), proof))
     }
 
     /// Like [`Self::prove`], for a goal that may well be false: it costs one failure.
-    pub fn prove_at_once(&mut self, goal: &Goal) -> Option<Proof> {
+    pub(crate) fn prove_at_once(&mut self, goal: &Goal) -> Option<Proof> {
         let mut plan = self.plan(goal);
         plan.tactics.truncate(1);
         let proof = self.follow(Plan { split: None, ..plan })?;

@@ -5,14 +5,14 @@ use super::goal::Goal;
 use super::scope::{Scope, Unfolded};
 
 /// Goals that together give their parent, once `unfolded` is expanded. Each begins with the parent's assumptions.
-pub struct Split {
+pub(crate) struct Split {
     pub parts: Vec<Goal>,
     pub unfolded: Names,
 }
 
 impl Goal {
     /// One part for each action that a hypothesis allows. Definitions in `kept` stay whole below the top.
-    pub fn by_cases(&self, scope: &Scope, kept: &Names) -> Option<Split> {
+    pub(crate) fn by_cases(&self, scope: &Scope, kept: &Names) -> Option<Split> {
         let is_open = |index: &usize| !self.superseded.contains(index) && scope.involves(&self.assumed[*index], PRIMED);
         (0..self.assumed.len()).filter(is_open).find_map(|index| {
             let mut unfolded = Names::new();
@@ -30,7 +30,7 @@ impl Goal {
     }
 
     /// One part for each conjunct of the claim, looking through definitions, primes, `\A` and `=>`.
-    pub fn by_conjuncts(&self, scope: &Scope) -> Option<Split> {
+    pub(crate) fn by_conjuncts(&self, scope: &Scope) -> Option<Split> {
         let (mut goal, mut is_primed, mut unfolded) = (self.clone(), false, Names::new());
         loop {
             let now = |formula: Formula| if is_primed { formula.primed() } else { formula };

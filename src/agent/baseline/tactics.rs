@@ -18,7 +18,7 @@ const COUNTING_THEOREMS: [&str; 7] = [
     "FS_CardinalityType",
 ];
 
-pub struct Tactics<'a> {
+pub(crate) struct Tactics<'a> {
     scope: &'a Scope<'a>,
     goal: &'a Goal,
     /// All that the goal mentions, directly or through definitions.
@@ -26,12 +26,12 @@ pub struct Tactics<'a> {
 }
 
 impl<'a> Tactics<'a> {
-    pub fn new(scope: &'a Scope<'a>, goal: &'a Goal) -> Self {
+    pub(crate) fn new(scope: &'a Scope<'a>, goal: &'a Goal) -> Self {
         Self { scope, goal, reached: scope.reach(&goal.mentions()) }
     }
 
     /// Cites the lemmas that conclude what the goal claims, and expands only what groups the hypotheses.
-    pub fn citing(&self) -> Option<Tactic> {
+    pub(crate) fn citing(&self) -> Option<Tactic> {
         let lemmas = self.concluding_lemmas();
         let is_grouping = |name: &str| {
             let conjuncts = self.scope.definitions.get(name).map(|found| found.body.conjuncts()).unwrap_or_default();
@@ -42,19 +42,19 @@ impl<'a> Tactics<'a> {
     }
 
     /// What the lemmas of [`Self::citing`] speak of.
-    pub fn cited_names(&self) -> Names {
+    pub(crate) fn cited_names(&self) -> Names {
         self.concluding_lemmas().iter().flat_map(|lemma| lemma.statement.mentions()).collect()
     }
 
     /// Expands everything, unless much of it is beside the point.
-    pub fn first(&self) -> Tactic {
+    pub(crate) fn first(&self) -> Tactic {
         let aside = self.side_invariants();
         let expands = |name: &str| aside.len() <= MAX_SIDE_INVARIANTS || !aside.contains(name);
         self.tactic("SMT", Vec::new(), &self.goal.mentions(), expands)
     }
 
     /// For a goal that [`Self::first`] did not prove and that cannot be split, likeliest first.
-    pub fn last_resorts(&self) -> Vec<Tactic> {
+    pub(crate) fn last_resorts(&self) -> Vec<Tactic> {
         let lemmas = self.relevant_lemmas();
         let facts: Vec<String> =
             lemmas.iter().map(|lemma| lemma.name.clone()).chain(self.counting_theorems()).collect();
@@ -222,6 +222,6 @@ impl<'a> Tactics<'a> {
 }
 
 /// By convention, as in `TypeOK` and `TypeInvariant`.
-pub fn is_about_types(name: &str) -> bool {
+pub(crate) fn is_about_types(name: &str) -> bool {
     ["TypeOK", "TypeOk", "TypeInv", "TypeCorrect"].iter().any(|word| name.contains(word))
 }

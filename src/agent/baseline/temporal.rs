@@ -62,7 +62,7 @@ struct Argument<'s, 'a> {
     steps: Vec<Step>,
 }
 
-pub fn prove(solver: &mut Solver, theorem: &Goal) -> Option<Proof> {
+pub(crate) fn prove(solver: &mut Solver, theorem: &Goal) -> Option<Proof> {
     if !solver.scope.names_provers {
         return None;
     }

@@ -15,24 +15,24 @@ use crate::support::download;
 /// The gateway retries until an answer starts. These are for answers that break off.
 const TRIES: u32 = 6;
 
-pub enum Reply {
+pub(crate) enum Reply {
     /// With the tokens that the request and the answer have filled, if the provider says.
     Answer(Said, Option<u64>),
     /// The provider objects to something in the conversation.
     Refused(Ending),
 }
 
-pub struct Client<'a> {
+pub(crate) struct Client<'a> {
     orders: &'a Orders,
     http: reqwest::Client,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(orders: &'a Orders) -> Result<Self> {
+    pub(crate) fn new(orders: &'a Orders) -> Result<Self> {
         Ok(Self { orders, http: download::client(&orders.url).build()? })
     }
 
-    pub async fn ask(&self, request: &Value) -> Result<Reply> {
+    pub(crate) async fn ask(&self, request: &Value) -> Result<Reply> {
         let mut trouble = anyhow!("the model was not asked");
         for tries in 0..TRIES {
             tokio::time::sleep(Duration::from_millis(100) * ((1 << tries) - 1)).await;

@@ -10,11 +10,11 @@ const ASSUMED_WINDOW: u64 = 64_000;
 const MAX_RESULT_BYTES: u64 = 100_000;
 const MAX_RECENT_BYTES: u64 = 120_000;
 
-pub const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversation will now be replaced by your notes. \
+pub(crate) const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversation will now be replaced by your notes. \
     Call no tool. Write briefly what you need in order to go on: what is proved, what has failed and why, and what to \
     try next. The files stay as they are.";
 
-pub struct Context {
+pub(crate) struct Context {
     /// In tokens.
     pub window: Option<u64>,
     counted: Option<Count>,
@@ -31,22 +31,22 @@ struct Count {
 }
 
 impl Context {
-    pub fn new(window: Option<u64>) -> Self {
+    pub(crate) fn new(window: Option<u64>) -> Self {
         Self { window, counted: None, bytes_in_a_token: BYTES_IN_A_TOKEN as f64 }
     }
 
-    pub fn begin_again(&mut self) {
+    pub(crate) fn begin_again(&mut self) {
         self.counted = None;
     }
 
-    pub fn count(&mut self, tokens: Option<u64>, request_bytes: usize) {
+    pub(crate) fn count(&mut self, tokens: Option<u64>, request_bytes: usize) {
         self.counted = tokens.filter(|tokens| *tokens > 0).map(|tokens| Count { tokens, bytes: request_bytes });
         if let Some(Count { tokens, bytes }) = self.counted {
             self.bytes_in_a_token = (bytes as f64 / tokens as f64).clamp(1.5, 5.0);
         }
     }
 
-    pub fn tokens(&self, request_bytes: usize) -> u64 {
+    pub(crate) fn tokens(&self, request_bytes: usize) -> u64 {
         match self.counted {
             Some(Count { tokens, bytes }) => tokens + request_bytes.saturating_sub(bytes) as u64 / BYTES_IN_A_TOKEN,
             None => (request_bytes as f64 / self.bytes_in_a_token) as u64,
@@ -54,12 +54,12 @@ impl Context {
     }
 
     /// The last quarter is for the next answer, or for the notes.
-    pub fn is_nearly_full(&self, request_bytes: usize) -> bool {
+    pub(crate) fn is_nearly_full(&self, request_bytes: usize) -> bool {
         self.window.is_some_and(|window| self.tokens(request_bytes) > window / 4 * 3)
     }
 
     /// Takes note that a request did not fit. `stated` is the window, if the error named it.
-    pub fn overflowed(&mut self, request_bytes: usize, stated: Option<u64>) {
+    pub(crate) fn overflowed(&mut self, request_bytes: usize, stated: Option<u64>) {
         let at_most = stated.unwrap_or(self.tokens(request_bytes));
         self.window = Some(self.window.unwrap_or(u64::MAX).min(at_most));
     }
@@ -69,18 +69,18 @@ impl Context {
     }
 
     /// For all the results of one turn.
-    pub fn result_bytes(&self) -> usize {
+    pub(crate) fn result_bytes(&self) -> usize {
         (self.bytes_in_window() / 6).min(MAX_RESULT_BYTES) as usize
     }
 
     /// For all that is carried over, beside an opening of `fixed_bytes`. It leaves most of the room free.
-    pub fn carried_bytes(&self, fixed_bytes: usize) -> usize {
+    pub(crate) fn carried_bytes(&self, fixed_bytes: usize) -> usize {
         ((self.bytes_in_window() / 4 * 3).saturating_sub(fixed_bytes as u64) / 3).min(MAX_RECENT_BYTES) as usize
     }
 }
 
 /// The start of the next conversation. Steps are retold, as signed reasoning is valid only where it was written.
-pub fn opening(prompt: &str, notes: &str, steps: &[Message], room: usize) -> String {
+pub(crate) fn opening(prompt: &str, notes: &str, steps: &[Message], room: usize) -> String {
     let notes = shortened(notes.trim(), room / 2);
     let mut left = room.saturating_sub(notes.len());
     let retold = steps.iter().rev().map(|step| shortened(&retold(step), room / 4));

@@ -16,28 +16,28 @@ const REASONING: &str = "reasoning_content";
 const NOTHING_SAID: &str = "(no usable answer)";
 
 #[derive(Clone)]
-pub struct History<'a> {
+pub(crate) struct History<'a> {
     orders: &'a Orders,
     items: Vec<Value>,
 }
 
 impl<'a> History<'a> {
-    pub fn new(orders: &'a Orders, opening: &str) -> Self {
+    pub(crate) fn new(orders: &'a Orders, opening: &str) -> Self {
         let mut history = Self { orders, items: Vec::new() };
         history.add_user_text(opening);
         history
     }
 
-    pub fn has_steps(&self) -> bool {
+    pub(crate) fn has_steps(&self) -> bool {
         self.items.len() > 1
     }
 
     /// All after the opening.
-    pub fn steps(&self) -> Vec<Message> {
+    pub(crate) fn steps(&self) -> Vec<Message> {
         messages_in(&self.items[1..])
     }
 
-    pub fn request(&self) -> Value {
+    pub(crate) fn request(&self) -> Value {
         let Orders { dialect, model, max_output, .. } = self.orders;
         let max_tokens = max_output.unwrap_or(u64::MAX).min(ANTHROPIC_MAX_TOKENS);
         let mut body = match dialect {
@@ -67,7 +67,7 @@ impl<'a> History<'a> {
     }
 
     /// After results it joins the last of them, as some servers let no user speak there.
-    pub fn add_user_text(&mut self, text: &str) {
+    pub(crate) fn add_user_text(&mut self, text: &str) {
         let is_result_or_users = |item: &&mut Value| item["role"] != "assistant";
         let Some(last) = self.items.last_mut().filter(is_result_or_users) else { return self.add_text("user", text) };
         let field =
@@ -81,7 +81,7 @@ impl<'a> History<'a> {
     }
 
     /// Keeps `calls` and no other. An answer with none is one that goes no further, and only its words are kept.
-    pub fn add_answer(&mut self, said: &Said, calls: &[ToolCall]) {
+    pub(crate) fn add_answer(&mut self, said: &Said, calls: &[ToolCall]) {
         if calls.is_empty() {
             return self.add_words_of(said);
         }
@@ -118,7 +118,7 @@ impl<'a> History<'a> {
         }
     }
 
-    pub fn add_results(&mut self, calls: &[ToolCall], results: &[String]) {
+    pub(crate) fn add_results(&mut self, calls: &[ToolCall], results: &[String]) {
         let parts = calls.iter().zip(results).map(|(ToolCall { id, .. }, result)| match self.orders.dialect {
             Dialect::Responses => json!({"type": "function_call_output", "call_id": id, "output": result}),
             Dialect::Chat => json!({"role": "tool", "tool_call_id": id, "content": result}),

@@ -15,14 +15,14 @@ use anyhow::{Result, bail};
 
 use self::client::{Client, Reply};
 use self::history::History;
-pub use self::orders::{ORDERS_VARIABLE, Orders};
+pub(crate) use self::orders::{ORDERS_VARIABLE, Orders};
 use self::work::Work;
 use crate::support::download;
 
 /// The hidden subcommand that runs [`agent_main`].
-pub const AGENT_COMMAND: &str = "__agent";
+pub(crate) const AGENT_COMMAND: &str = "__agent";
 
-pub fn agent_main() -> Result<()> {
+pub(crate) fn agent_main() -> Result<()> {
     let orders: Orders = serde_json::from_str(&std::env::var(ORDERS_VARIABLE)?)?;
     let mut prompt = String::new();
     std::io::stdin().read_to_string(&mut prompt)?;

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::gateway::Dialect;
 
-pub const ORDERS_VARIABLE: &str = "TLAPS_BENCH_AGENT_ORDERS";
+pub(crate) const ORDERS_VARIABLE: &str = "TLAPS_BENCH_AGENT_ORDERS";
 
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub(crate) struct Orders {
     pub url: String,
     pub token: String,
     pub dialect: Dialect,

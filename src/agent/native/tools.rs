@@ -21,7 +21,7 @@ const COMMAND_LIMIT: Duration = Duration::from_secs(1800);
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const CUT: &str = "\n[... cut ...]\n";
 
-pub fn declarations() -> [Tool; 4] {
+pub(crate) fn declarations() -> [Tool; 4] {
     let tool = |name: &str, description: &str, texts: &[&str], numbers: &[&str]| {
         let typed = texts.iter().map(|name| (name, "string")).chain(numbers.iter().map(|name| (name, "integer")));
         let properties: Value = typed.map(|(name, kind)| (*name, json!({"type": kind}))).collect();
@@ -47,7 +47,7 @@ pub fn declarations() -> [Tool; 4] {
 }
 
 /// Gives about `limit` bytes at most, and never a blank text. Whatever goes wrong is the model's to read and to mend.
-pub fn run(call: &ToolCall, limit: usize) -> String {
+pub(crate) fn run(call: &ToolCall, limit: usize) -> String {
     let result = try_run(call, limit).unwrap_or_else(|error| shortened(&format!("error: {error:#}"), limit));
     if result.trim().is_empty() { "[empty]".into() } else { result }
 }
@@ -72,7 +72,7 @@ fn try_run(ToolCall { name, arguments, .. }: &ToolCall, limit: usize) -> Result<
 }
 
 /// Its start and its end, in `limit` bytes at most.
-pub fn shortened(text: &str, limit: usize) -> String {
+pub(crate) fn shortened(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }

@@ -22,7 +22,7 @@ const MALFORMED: &str =
     "A tool call of yours was not run, as it could not be read. Its arguments must be one JSON object.";
 const GO_ON: &str = "Go on with the task, or say that you have finished.";
 
-pub struct Work<'a> {
+pub(crate) struct Work<'a> {
     orders: &'a Orders,
     client: Client<'a>,
     prompt: &'a str,
@@ -36,13 +36,13 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn new(orders: &'a Orders, client: Client<'a>, prompt: &'a str) -> Self {
+    pub(crate) fn new(orders: &'a Orders, client: Client<'a>, prompt: &'a str) -> Self {
         let (history, context) = (History::new(orders, prompt), Context::new(orders.context_window));
         Self { orders, client, prompt, history, context, notes: String::new(), wasted_turns: 0, overflows: 0 }
     }
 
     /// An error ends the agent. The gateway has seen the same answers, and so knows the cause.
-    pub async fn until_done(mut self) -> Result<()> {
+    pub(crate) async fn until_done(mut self) -> Result<()> {
         loop {
             if self.context.is_nearly_full(self.size()) && self.is_worth_compacting() {
                 self.take_notes().await?;
@@ -191,7 +191,7 @@ fn logged(text: &str) -> String {
     tools::shortened(text, 1000)
 }
 
-pub fn log(said: &Said) {
+pub(crate) fn log(said: &Said) {
     let calls: Vec<_> =
         said.turn.calls.iter().map(|call| json!({"name": call.name, "arguments": logged(&call.arguments)})).collect();
     println!("{}", json!({"type": "answer", "text": logged(&said.turn.text), "calls": calls, "stop": said.stop}));

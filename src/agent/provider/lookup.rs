@@ -14,7 +14,7 @@ use crate::support::files::read_json;
 /// How a key is sent.
 type Scheme = fn(String) -> Auth;
 
-pub struct Provider {
+pub(crate) struct Provider {
     /// Its name in the table of prices, and then the other prefixes that choose it.
     pub names: &'static [&'static str],
     /// How the names of its models begin, for those that need no prefix.
@@ -34,7 +34,7 @@ pub struct Provider {
 }
 
 /// The one place that a login may be sent to.
-pub struct Subscription {
+pub(crate) struct Subscription {
     pub endpoint: &'static str,
     /// Replaces that, for a test.
     pub variable: &'static str,
@@ -43,13 +43,13 @@ pub struct Subscription {
 }
 
 /// What an agent CLI has saved, or takes from a variable of its own.
-pub enum Saved {
+pub(crate) enum Saved {
     Key(String),
     Login(Auth),
 }
 
 /// A model at its provider.
-pub struct Offer<'a> {
+pub(crate) struct Offer<'a> {
     pub provider: &'static Provider,
     /// As the provider names it.
     pub model: &'a str,
@@ -57,7 +57,7 @@ pub struct Offer<'a> {
 
 /// What an agent is told about its model.
 #[derive(Clone)]
-pub struct Route {
+pub(crate) struct Route {
     pub provider: &'static Provider,
     /// As the provider names it.
     pub model: String,
@@ -134,11 +134,11 @@ pub(super) fn with_path(endpoint: &str, path: &str) -> String {
     format!("{address}{}{query}", &path[written..])
 }
 
-pub fn saved_text(file: &Path, pointer: &str) -> Option<String> {
+pub(crate) fn saved_text(file: &Path, pointer: &str) -> Option<String> {
     Some(read_json::<Value>(file).ok()?.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty())
 }
 
-pub fn saved_login(environment: &Environment, file: &Path, layout: Layout) -> Option<Saved> {
+pub(crate) fn saved_login(environment: &Environment, file: &Path, layout: Layout) -> Option<Saved> {
     let login = Login::saved(file, layout, environment.get("TLAPS_BENCH_LOGIN_URL"))?;
     Some(Saved::Login(Auth::Login(login)))
 }

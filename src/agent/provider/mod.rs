@@ -1,6 +1,6 @@
 //! From a model's name to an endpoint and the user's credentials for it.
 
 mod lookup;
-pub mod table;
+pub(crate) mod table;
 
-pub use self::lookup::{Offer, Provider, Route, Saved, saved_login, saved_text};
+pub(crate) use self::lookup::{Offer, Provider, Route, Saved, saved_login, saved_text};

@@ -11,7 +11,7 @@ use crate::refuse;
 /// Those that a model's prefix may choose.
 const BY_PREFIX: [&Provider; 6] = [&OPENAI, &ANTHROPIC, &GEMINI, &DEEPSEEK, &AZURE, &BEDROCK];
 
-pub static OPENAI: Provider = Provider {
+pub(crate) static OPENAI: Provider = Provider {
     names: &["openai", "openai-codex", "hosted_vllm"],
     keys: &[("OPENAI_API_KEY", Auth::Bearer), ("CODEX_API_KEY", Auth::Bearer)],
     endpoints: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
@@ -30,7 +30,7 @@ pub static OPENAI: Provider = Provider {
     ..Provider::USUAL
 };
 
-pub static ANTHROPIC: Provider = Provider {
+pub(crate) static ANTHROPIC: Provider = Provider {
     names: &["anthropic"],
     family: Some("claude"),
     keys: &[("ANTHROPIC_API_KEY", anthropic_key), ("ANTHROPIC_AUTH_TOKEN", Auth::Bearer)],
@@ -47,7 +47,7 @@ pub static ANTHROPIC: Provider = Provider {
     ..Provider::USUAL
 };
 
-pub static GEMINI: Provider = Provider {
+pub(crate) static GEMINI: Provider = Provider {
     names: &["gemini", "google"],
     family: Some("gemini"),
     keys: &[("GEMINI_API_KEY", Auth::Bearer), ("GOOGLE_API_KEY", Auth::Bearer)],
@@ -58,7 +58,7 @@ pub static GEMINI: Provider = Provider {
     ..Provider::USUAL
 };
 
-pub static DEEPSEEK: Provider = Provider {
+pub(crate) static DEEPSEEK: Provider = Provider {
     names: &["deepseek"],
     family: Some("deepseek"),
     keys: &[("DEEPSEEK_API_KEY", Auth::Bearer)],
@@ -68,7 +68,7 @@ pub static DEEPSEEK: Provider = Provider {
     ..Provider::USUAL
 };
 
-pub static AZURE: Provider = Provider {
+pub(crate) static AZURE: Provider = Provider {
     names: &["azure", "azure-openai-responses"],
     keys: &[("AZURE_OPENAI_API_KEY", azure_key), ("AZURE_API_KEY", azure_key), ("AZURE_AD_TOKEN", Auth::Bearer)],
     endpoints: &["AZURE_API_BASE", "AZURE_OPENAI_HOST", "AZURE_OPENAI_ENDPOINT"],
@@ -79,7 +79,7 @@ pub static AZURE: Provider = Provider {
     ..Provider::USUAL
 };
 
-pub static BEDROCK: Provider = Provider {
+pub(crate) static BEDROCK: Provider = Provider {
     names: &["bedrock"],
     keys: &[("AWS_BEARER_TOKEN_BEDROCK", Auth::Bearer)],
     endpoints: &["AWS_BEDROCK_RUNTIME_ENDPOINT"],
@@ -90,7 +90,7 @@ pub static BEDROCK: Provider = Provider {
 };
 
 /// GitHub's own service.
-pub static COPILOT: Provider = Provider {
+pub(crate) static COPILOT: Provider = Provider {
     names: &["copilot"],
     keys: &[
         ("COPILOT_GITHUB_TOKEN", Auth::GitHubToken),
@@ -106,7 +106,7 @@ pub static COPILOT: Provider = Provider {
 };
 
 /// The endpoint that Copilot's variables name in place of GitHub's.
-pub static COPILOT_OWN_KEY: Provider = Provider {
+pub(crate) static COPILOT_OWN_KEY: Provider = Provider {
     names: &["copilot_own_key"],
     keys: &[("COPILOT_PROVIDER_API_KEY", Auth::Bearer)],
     endpoints: &["COPILOT_PROVIDER_BASE_URL"],
@@ -120,7 +120,7 @@ pub static COPILOT_OWN_KEY: Provider = Provider {
 };
 const COPILOT_TYPE: &str = "COPILOT_PROVIDER_TYPE";
 
-pub static CURSOR: Provider = Provider {
+pub(crate) static CURSOR: Provider = Provider {
     names: &["cursor"],
     keys: &[("CURSOR_API_KEY", |key| Auth::Cursor(CursorKey::new(key)))],
     endpoints: &["CURSOR_API_ENDPOINT"],
@@ -135,7 +135,7 @@ pub static CURSOR: Provider = Provider {
 };
 
 /// Goes by the model's prefix, or else by its family.
-pub fn by_name<'a>(_: &Environment, name: &'a str) -> Result<Offer<'a>> {
+pub(crate) fn by_name<'a>(_: &Environment, name: &'a str) -> Result<Offer<'a>> {
     let Some((prefix, model)) = name.split_once('/') else {
         let maker = BY_PREFIX.into_iter().find(|provider| provider.family.is_some_and(|start| name.starts_with(start)));
         return Ok(Offer { provider: maker.unwrap_or(&OPENAI), model: name });
@@ -151,7 +151,7 @@ pub fn by_name<'a>(_: &Environment, name: &'a str) -> Result<Offer<'a>> {
 }
 
 /// Adds every key that `environment` holds for any provider.
-pub fn add_keys_to(secrets: &Secrets, environment: &Environment) {
+pub(crate) fn add_keys_to(secrets: &Secrets, environment: &Environment) {
     let providers = BY_PREFIX.into_iter().chain([&COPILOT, &COPILOT_OWN_KEY, &CURSOR]);
     let variables = providers.flat_map(|provider| provider.keys).map(|(variable, _)| *variable);
     variables
@@ -192,7 +192,7 @@ fn azure(provider: &Provider, environment: &Environment, _: &str, saved: Option<
 const AWS_SECRET: &str = "AWS_SECRET_ACCESS_KEY";
 const AWS_SESSION: &str = "AWS_SESSION_TOKEN";
 
-pub fn aws_region(environment: &Environment) -> Option<String> {
+pub(crate) fn aws_region(environment: &Environment) -> Option<String> {
     let of_profile = || {
         let output = environment.command("aws").args(["configure", "get", "region"]).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())

@@ -46,13 +46,13 @@ fn exported(command: &mut Command) -> Result<Keys> {
 }
 
 impl AwsSigner {
-    pub fn with_keys(region: String, id: String, secret: String, session_token: Option<String>) -> Self {
+    pub(crate) fn with_keys(region: String, id: String, secret: String, session_token: Option<String>) -> Self {
         let keys = Keys { access_key_id: id, secret_access_key: secret, session_token, expiration: None };
         Self { region, held: Arc::new(Mutex::new(Held { keys, export: None })) }
     }
 
     /// `aws` is the AWS CLI, which knows every kind of profile.
-    pub fn with_profile(region: String, mut aws: Command) -> Result<Self> {
+    pub(crate) fn with_profile(region: String, mut aws: Command) -> Result<Self> {
         aws.args(["configure", "export-credentials", "--format", "process"]);
         Ok(Self { region, held: Arc::new(Mutex::new(Held { keys: exported(&mut aws)?, export: Some(aws) })) })
     }

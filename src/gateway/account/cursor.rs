@@ -8,7 +8,7 @@ use super::grant;
 use crate::ending::Ending;
 use crate::gateway::secrets::Secrets;
 
-pub const CURSOR_KEY_EXCHANGE: &str = "/auth/exchange_user_api_key";
+pub(crate) const CURSOR_KEY_EXCHANGE: &str = "/auth/exchange_user_api_key";
 
 pub struct CursorKey {
     pub(super) key: String,
@@ -16,7 +16,7 @@ pub struct CursorKey {
 }
 
 impl CursorKey {
-    pub fn new(key: String) -> Self {
+    pub(crate) fn new(key: String) -> Self {
         Self { key, token: Mutex::default() }
     }
 

@@ -17,26 +17,26 @@ use crate::support::download;
 const MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// Without the parts that may hold a key.
-pub fn shown(url: &Url) -> String {
+pub(crate) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-pub fn unreachable(error: reqwest::Error, secrets: &Secrets) -> Ending {
+pub(crate) fn unreachable(error: reqwest::Error, secrets: &Secrets) -> Ending {
     Ending::new(Cause::Outage, secrets.scrub_text(&format!("{:#}", anyhow::Error::from(error.without_url()))))
 }
 
 /// A token that does not say when it expires is used until it is refused.
-pub fn is_usable(token: &str, expires: Option<Timestamp>, rejected: Option<&str>) -> bool {
+pub(crate) fn is_usable(token: &str, expires: Option<Timestamp>, rejected: Option<&str>) -> bool {
     rejected != Some(token) && expires.is_none_or(|expires| expires > Timestamp::now() + MARGIN)
 }
 
-pub fn expiry_of_jwt(token: &str) -> Option<Timestamp> {
+pub(crate) fn expiry_of_jwt(token: &str) -> Option<Timestamp> {
     let claims: Value = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     Timestamp::from_second(claims["exp"].as_i64()?).ok()
 }
 
 /// Gives an answer that has a token in its field `token_field`.
-pub async fn ask(
+pub(crate) async fn ask(
     url: &Url,
     fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     token_field: &str,

@@ -20,7 +20,7 @@ use crate::support::download;
 use crate::support::files::{lock, parent, read_json};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Issuer {
+pub(crate) enum Issuer {
     ChatGpt,
     Claude,
     Cursor,
@@ -47,7 +47,7 @@ impl Issuer {
 
 /// Where one CLI keeps each part of a login in its file, as JSON pointers.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub issuer: Issuer,
     pub access: &'static str,
     pub refresh: &'static str,
@@ -65,8 +65,8 @@ pub struct Login {
 }
 
 pub(super) struct Session {
-    pub access: String,
-    pub account: String,
+    pub(crate) access: String,
+    pub(crate) account: String,
     expires: Option<Timestamp>,
 }
 
@@ -90,7 +90,7 @@ struct Contents {
 
 impl Login {
     /// `None` unless `file` holds a login in this layout. `token_endpoint` replaces the issuer's own.
-    pub fn saved(file: &Path, layout: Layout, token_endpoint: Option<&str>) -> Option<Self> {
+    pub(crate) fn saved(file: &Path, layout: Layout, token_endpoint: Option<&str>) -> Option<Self> {
         let token_endpoint = token_endpoint.unwrap_or(layout.issuer.token_endpoint()).parse().ok()?;
         let login = Self { file: file.canonicalize().ok()?, layout, token_endpoint };
         login.read(&Secrets::default()).is_ok().then_some(login)

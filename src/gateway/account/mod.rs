@@ -3,11 +3,11 @@
 mod aws;
 mod cursor;
 mod grant;
-pub mod login;
+pub(crate) mod login;
 mod upstream;
 
-pub use self::aws::AwsSigner;
-pub use self::cursor::{CURSOR_KEY_EXCHANGE, CursorKey};
+pub(crate) use self::aws::AwsSigner;
+pub(crate) use self::cursor::{CURSOR_KEY_EXCHANGE, CursorKey};
 pub(super) use self::grant::{shown, unreachable};
 pub use self::upstream::{Auth, Upstream};
 pub(super) use self::upstream::{Outgoing, token_in};

@@ -26,11 +26,11 @@ pub enum Auth {
 
 impl Auth {
     /// Whether a token that is refused may only have expired.
-    pub fn can_be_renewed(&self) -> bool {
+    pub(crate) fn can_be_renewed(&self) -> bool {
         matches!(self, Self::Login(_) | Self::Aws(_) | Self::Cursor(_))
     }
 
-    pub fn add_secrets_to(&self, secrets: &Secrets) {
+    pub(crate) fn add_secrets_to(&self, secrets: &Secrets) {
         match self {
             Self::None => {}
             Self::Bearer(key) | Self::Header(_, key) | Self::ClaudeToken(key) | Self::GitHubToken(key) => {
@@ -44,7 +44,7 @@ impl Auth {
 }
 
 /// A request that has no credentials yet.
-pub struct Outgoing {
+pub(crate) struct Outgoing {
     pub url: Url,
     pub headers: HeaderMap,
     body: Bytes,
@@ -52,7 +52,7 @@ pub struct Outgoing {
 
 impl Outgoing {
     /// Takes those of the agent's headers that `forwarded` names. A name that ends in a dash is a prefix.
-    pub fn new(url: Url, agents: &HeaderMap, forwarded: &[&str], body: Bytes) -> Self {
+    pub(crate) fn new(url: Url, agents: &HeaderMap, forwarded: &[&str], body: Bytes) -> Self {
         let is_forwarded = |name: &str| {
             forwarded.iter().any(|allowed| name == *allowed || (allowed.ends_with('-') && name.starts_with(allowed)))
         };
@@ -62,7 +62,7 @@ impl Outgoing {
 }
 
 /// The token that `request` carries, if it is one that can expire.
-pub fn token_in(request: &Request) -> Option<String> {
+pub(crate) fn token_in(request: &Request) -> Option<String> {
     let header = |name: &str| request.headers().get(name)?.to_str().ok();
     header("x-amz-security-token").or_else(|| header("authorization")?.strip_prefix("Bearer ")).map(str::to_owned)
 }
@@ -79,7 +79,7 @@ impl Upstream {
     }
 
     /// Adds what must never be written anywhere.
-    pub fn add_secrets_to(&self, secrets: &Secrets) {
+    pub(crate) fn add_secrets_to(&self, secrets: &Secrets) {
         self.auth.add_secrets_to(secrets);
         secrets.add(self.base.password().unwrap_or(self.base.username()));
         let is_key =

@@ -8,7 +8,7 @@ use super::dialect::Dialect;
 use super::message::{Message, Stop, ToolCall, Turn, items, messages_in};
 
 /// One answer.
-pub struct Said {
+pub(crate) struct Said {
     /// For the history, in the provider's own format.
     pub items: Vec<Value>,
     pub turn: Turn,
@@ -17,7 +17,7 @@ pub struct Said {
 
 impl Said {
     /// Takes a stream's events, or one whole document.
-    pub fn in_events(dialect: Dialect, events: &[Value]) -> Self {
+    pub(crate) fn in_events(dialect: Dialect, events: &[Value]) -> Self {
         let items = match dialect {
             Dialect::Responses => response_items(events),
             Dialect::Chat => vec![chat_message(events)],

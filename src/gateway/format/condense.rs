@@ -23,12 +23,12 @@ const TEXTS: &[&str] = &[
 const PASSING: [&str; 6] = ["created", "obfuscation", "sequence_number", "logprobs", "usage", "timings"];
 
 #[derive(Default)]
-pub struct Condenser {
+pub(crate) struct Condenser {
     events: Vec<Value>,
 }
 
 impl Condenser {
-    pub fn add(&mut self, mut event: Value) {
+    pub(crate) fn add(&mut self, mut event: Value) {
         // These repeat the request.
         if let Some(response) = event.get_mut("response").and_then(Value::as_object_mut) {
             response.retain(|name, _| !matches!(name.as_str(), "instructions" | "tools"));
@@ -43,12 +43,12 @@ impl Condenser {
         }
     }
 
-    pub fn events(&self) -> &[Value] {
+    pub(crate) fn events(&self) -> &[Value] {
         &self.events
     }
 
     /// `None` if there was no event.
-    pub fn stream(&self, saw_done: bool) -> Option<String> {
+    pub(crate) fn stream(&self, saw_done: bool) -> Option<String> {
         let show = |event: &Value| match event["type"].as_str() {
             Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
@@ -59,7 +59,7 @@ impl Condenser {
 }
 
 /// Visits the texts in `event` that a client joins.
-pub fn for_each_text(event: &mut Value, visit: &mut impl FnMut(&mut String)) {
+pub(crate) fn for_each_text(event: &mut Value, visit: &mut impl FnMut(&mut String)) {
     match event {
         Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, visit)),
         Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| match value {
@@ -70,7 +70,7 @@ pub fn for_each_text(event: &mut Value, visit: &mut impl FnMut(&mut String)) {
     }
 }
 
-pub fn is_piece(event: &Value) -> bool {
+pub(crate) fn is_piece(event: &Value) -> bool {
     let choice = &event["choices"][0];
     event["type"].as_str().is_some_and(|kind| kind.ends_with(".delta") || kind == "content_block_delta")
         || event["contentBlockDelta"].is_object()

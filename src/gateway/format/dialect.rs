@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     Responses,
     Chat,
     Messages,
@@ -12,7 +12,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// Below `/v1/` at the gateway, and below the base URL at the provider.
-    pub fn path(self) -> &'static str {
+    pub(crate) fn path(self) -> &'static str {
         match self {
             Self::Responses => "responses",
             Self::Chat => "chat/completions",
@@ -21,12 +21,12 @@ impl Dialect {
         }
     }
 
-    pub fn at(path: &str) -> Option<Self> {
+    pub(crate) fn at(path: &str) -> Option<Self> {
         [Self::Responses, Self::Chat, Self::Messages, Self::Converse].into_iter().find(|known| known.path() == path)
     }
 
     /// The field of a request that holds the conversation.
-    pub fn history_field(self) -> &'static str {
+    pub(crate) fn history_field(self) -> &'static str {
         if self == Self::Responses { "input" } else { "messages" }
     }
 }

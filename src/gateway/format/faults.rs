@@ -183,7 +183,7 @@ fn without_quotations(text: &str) -> String {
 }
 
 /// For an answer whose status is not a success. `wait` is its Retry-After.
-pub fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
+pub(crate) fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
     let words = Words::of(body);
     // All of Gemini's limits mention billing and a short delay. Only the name of the quota tells the daily one.
     let is_daily = status == 429 && words.mention(&["quotaid"]) && words.mention(&["perday"]);
@@ -214,7 +214,7 @@ pub fn of_status(status: u16, wait: Option<Duration>, body: &str) -> Ending {
     }
 }
 
-pub fn is_page(body: &str) -> bool {
+pub(crate) fn is_page(body: &str) -> bool {
     body.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with('<')
 }
 
@@ -230,12 +230,12 @@ fn gist(body: &str) -> String {
 }
 
 /// Copilot now and then says so of a model that it serves.
-pub fn may_be_mistaken(body: &str) -> bool {
+pub(crate) fn may_be_mistaken(body: &str) -> bool {
     body.contains("model_not_supported")
 }
 
 /// The size of the context, in tokens, where an error about a full one names it.
-pub fn window_in(body: &str) -> Option<u64> {
+pub(crate) fn window_in(body: &str) -> Option<u64> {
     const BEFORE_IT: &[&str] = &[
         "\"n_ctx\":",
         "context size (",
@@ -269,7 +269,7 @@ fn renewal_in(body: &str) -> Option<Duration> {
 }
 
 /// The error that an event or a document holds, though its status said 200.
-pub fn error_in(event: &Value) -> Option<Ending> {
+pub(crate) fn error_in(event: &Value) -> Option<Ending> {
     let finish_reason = event["choices"][0]["finish_reason"].as_str();
     let has_error = event["error"].is_object() || event["error"].as_str().is_some_and(|text| !text.is_empty());
     let error = match event["type"].as_str() {
@@ -289,7 +289,7 @@ pub fn error_in(event: &Value) -> Option<Ending> {
     Some(of_status(200, None, &error.to_string()))
 }
 
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let seconds = |text: &str, scale: f64| Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * scale).ok();
     let until =

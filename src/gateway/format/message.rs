@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::ending::Cause;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Message {
+pub(crate) enum Message {
     /// From the agent's program, not its user.
     System(String),
     User(String),
@@ -19,7 +19,7 @@ pub enum Message {
 
 /// One answer of the model.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Turn {
+pub(crate) struct Turn {
     /// As much of it as the provider shows.
     pub reasoning: String,
     pub text: String,
@@ -29,7 +29,7 @@ pub struct Turn {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct ToolCall {
+pub(crate) struct ToolCall {
     pub id: String,
     pub name: String,
     /// As the model wrote them.
@@ -39,7 +39,7 @@ pub struct ToolCall {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Tool {
+pub(crate) struct Tool {
     pub name: String,
     pub description: String,
     /// A JSON schema. Null for a tool that takes plain text.
@@ -49,7 +49,7 @@ pub struct Tool {
 /// Why the model stopped. The names are stable: recordings hold them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub(crate) enum Stop {
     Finished,
     ToolCalls,
     /// The provider wants to be asked again.
@@ -62,14 +62,14 @@ pub enum Stop {
 
 impl Stop {
     /// A server of the user's own says `length` of a full context too.
-    pub fn in_window(self, tokens: Option<u64>, window: Option<u64>) -> Self {
+    pub(crate) fn in_window(self, tokens: Option<u64>, window: Option<u64>) -> Self {
         const SLACK: u64 = 8;
         let is_full = tokens.zip(window).is_some_and(|(tokens, window)| tokens + SLACK >= window);
         if self == Self::AnswerLimit && is_full { Self::ContextLimit } else { self }
     }
 
     /// The ending of an agent whose last answer stopped so, if that is not simply its own choice.
-    pub fn cause(self) -> Option<Cause> {
+    pub(crate) fn cause(self) -> Option<Cause> {
         match self {
             Self::Finished | Self::ToolCalls | Self::Paused => None,
             Self::AnswerLimit => Some(Cause::AnswerLimit),
@@ -82,7 +82,7 @@ impl Stop {
 
 impl ToolCall {
     /// Providers refuse a conversation that holds such a call.
-    pub fn is_malformed(&self) -> bool {
+    pub(crate) fn is_malformed(&self) -> bool {
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         let is_object = || serde_json::from_str::<Value>(&self.arguments).is_ok_and(|value| value.is_object());
         self.name.is_empty() || !self.name.chars().all(is_name) || !(self.is_freeform || is_object())
@@ -136,7 +136,7 @@ impl Turn {
 }
 
 /// The elements of an array, and none of anything else.
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
@@ -153,7 +153,7 @@ fn add_line(text: &mut String, more: &str) {
 }
 
 /// The words in a text, a part or a list of parts. Pictures and the like are left out.
-pub fn text_of(content: &Value) -> String {
+pub(crate) fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
         Value::Array(parts) => {
@@ -198,7 +198,7 @@ fn open_turn(messages: &mut Vec<Message>) -> &mut Turn {
 }
 
 /// Reads the items of a history.
-pub fn messages_in<'a>(history: impl IntoIterator<Item = &'a Value>) -> Vec<Message> {
+pub(crate) fn messages_in<'a>(history: impl IntoIterator<Item = &'a Value>) -> Vec<Message> {
     let mut messages = Vec::new();
     for item in history {
         match (item["role"].as_str(), item["type"].as_str().unwrap_or_default()) {
@@ -217,7 +217,7 @@ pub fn messages_in<'a>(history: impl IntoIterator<Item = &'a Value>) -> Vec<Mess
 }
 
 /// Reads a tool's declaration, or those in anything that has a list of `tools`.
-pub fn tools_in(declared: &Value) -> Vec<Tool> {
+pub(crate) fn tools_in(declared: &Value) -> Vec<Tool> {
     if let Some(list) = declared["tools"].as_array() {
         return list.iter().flat_map(tools_in).collect();
     }

@@ -3,10 +3,10 @@
 mod assemble;
 pub(super) mod condense;
 mod dialect;
-pub mod faults;
+pub(crate) mod faults;
 mod message;
-pub mod sse;
+pub(crate) mod sse;
 
-pub use self::assemble::Said;
-pub use self::dialect::Dialect;
-pub use self::message::{Message, Stop, Tool, ToolCall, Turn, items, messages_in, text_of, tools_in};
+pub(crate) use self::assemble::Said;
+pub(crate) use self::dialect::Dialect;
+pub(crate) use self::message::{Message, Stop, Tool, ToolCall, Turn, items, messages_in, text_of, tools_in};

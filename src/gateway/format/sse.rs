@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 #[derive(Default)]
-pub struct Decoder {
+pub(crate) struct Decoder {
     /// Everything so far. A value is parsed only once its line is whole, so no character is cut in two.
     bytes: Vec<u8>,
     parsed: usize,
@@ -13,7 +13,7 @@ pub struct Decoder {
 
 impl Decoder {
     /// The events that `chunk` completes.
-    pub fn feed(&mut self, chunk: &[u8]) -> Vec<Value> {
+    pub(crate) fn feed(&mut self, chunk: &[u8]) -> Vec<Value> {
         self.bytes.extend_from_slice(chunk);
         let mut events = Vec::new();
         while let Some(length) = self.bytes[self.searched..].iter().position(|byte| *byte == b'\n') {
@@ -29,18 +29,18 @@ impl Decoder {
     }
 
     /// The answer, if it was one JSON document.
-    pub fn document(&self) -> Option<Value> {
+    pub(crate) fn document(&self) -> Option<Value> {
         serde_json::from_slice(&self.bytes).ok()
     }
 
     /// The events of a whole stream, or the one document.
-    pub fn all_in(body: &[u8]) -> Vec<Value> {
+    pub(crate) fn all_in(body: &[u8]) -> Vec<Value> {
         let mut decoder = Self::default();
         let events = decoder.feed(body);
         decoder.document().map_or(events, |document| vec![document])
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 }

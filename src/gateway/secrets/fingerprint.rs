@@ -32,16 +32,16 @@ fn hint(text: &[u8]) -> u16 {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Fingerprints(BTreeSet<Fingerprint>);
+pub(crate) struct Fingerprints(BTreeSet<Fingerprint>);
 
 impl Fingerprints {
-    pub fn of_run(folder: &Path) -> Result<Self> {
+    pub(crate) fn of_run(folder: &Path) -> Result<Self> {
         let file = folder.join(FILE);
         if file.exists() { read_json(&file) } else { Ok(Self::default()) }
     }
 
     /// Adds `secrets` to those of the run in `folder`.
-    pub fn keep(secrets: &Secrets, folder: &Path) -> Result<()> {
+    pub(crate) fn keep(secrets: &Secrets, folder: &Path) -> Result<()> {
         let mut all = Self::of_run(folder).unwrap_or_default();
         let before = all.0.len();
         let plain = secrets.values().into_iter().map(|secret| Unescaped::of(secret.as_bytes()).bytes);
@@ -53,7 +53,7 @@ impl Fingerprints {
         if all.0.len() > before { write_json(&folder.join(FILE), &all) } else { Ok(()) }
     }
 
-    pub fn are_in(&self, text: &[u8]) -> bool {
+    pub(crate) fn are_in(&self, text: &[u8]) -> bool {
         if self.0.is_empty() {
             return false;
         }

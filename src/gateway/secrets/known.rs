@@ -105,7 +105,7 @@ impl Index {
 }
 
 impl Secrets {
-    pub fn add(&self, secret: &str) {
+    pub(crate) fn add(&self, secret: &str) {
         let mut index = self.0.write().unwrap();
         if !is_placeholder(secret) && !index.values.iter().any(|known| known == secret) {
             index.add(secret);
@@ -116,24 +116,24 @@ impl Secrets {
         self.0.read().unwrap().values.clone()
     }
 
-    pub fn are_in(&self, text: &[u8]) -> bool {
+    pub(crate) fn are_in(&self, text: &[u8]) -> bool {
         !self.0.read().unwrap().find(text).is_empty()
     }
 
     /// Whether a secret may be under way at the end of `text`.
-    pub fn may_go_on_after(&self, text: &[u8]) -> bool {
+    pub(crate) fn may_go_on_after(&self, text: &[u8]) -> bool {
         let plain = Unescaped::of(&text[text.len().saturating_sub(4 * HINT)..]).bytes;
         let hint = lower(&plain[plain.len().saturating_sub(HINT)..]);
         hint.is_some_and(|hint| self.0.read().unwrap().hints.contains(&hint))
     }
 
     /// Keeps the length, and leaves JSON valid.
-    pub fn scrub(&self, bytes: &mut [u8]) {
+    pub(crate) fn scrub(&self, bytes: &mut [u8]) {
         let found = self.0.read().unwrap().find(bytes);
         found.into_iter().for_each(|range| bytes[range].fill(b'*'));
     }
 
-    pub fn scrub_text(&self, text: &str) -> String {
+    pub(crate) fn scrub_text(&self, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         self.scrub(&mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()
@@ -142,7 +142,7 @@ impl Secrets {
 
 /// Blanks a stream whose lines may be of any length, in bounded memory.
 #[derive(Default)]
-pub struct Sieve {
+pub(crate) struct Sieve {
     /// As they came: the last bytes that were given out, then those that wait.
     window: Vec<u8>,
     given: usize,
@@ -150,7 +150,7 @@ pub struct Sieve {
 
 impl Sieve {
     /// What can be given out now. An empty `chunk` ends the stream.
-    pub fn pass(&mut self, chunk: &[u8], secrets: &Secrets) -> Vec<u8> {
+    pub(crate) fn pass(&mut self, chunk: &[u8], secrets: &Secrets) -> Vec<u8> {
         self.window.extend_from_slice(chunk);
         let whole_lines = self.window.rfind_byte(b'\n').map_or(0, |at| at + 1);
         let held = if chunk.is_empty() { 0 } else { REACH };

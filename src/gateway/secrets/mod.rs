@@ -4,5 +4,5 @@ mod fingerprint;
 mod known;
 mod unescape;
 
-pub use self::fingerprint::Fingerprints;
-pub use self::known::{Secrets, Sieve};
+pub(crate) use self::fingerprint::Fingerprints;
+pub(crate) use self::known::{Secrets, Sieve};

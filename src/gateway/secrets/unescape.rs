@@ -15,14 +15,14 @@ const ENTITIES: [(&str, u8); 8] = [
 const LONGEST_ESCAPE: usize = "&equals;".len();
 
 /// Text without the escapes of JSON, C, URLs and HTML, and without the zero bytes of UTF-16.
-pub struct Unescaped {
+pub(crate) struct Unescaped {
     pub bytes: Vec<u8>,
     /// Where the spelling of each byte ends in the original.
     ends: Vec<usize>,
 }
 
 impl Unescaped {
-    pub fn of(original: &[u8]) -> Self {
+    pub(crate) fn of(original: &[u8]) -> Self {
         let mut text = Self { bytes: Vec::with_capacity(original.len()), ends: Vec::with_capacity(original.len()) };
         // Most bytes are far from the start of any escape, and need no second look.
         let mut quiet_from = 0;
@@ -52,7 +52,7 @@ impl Unescaped {
     }
 
     /// The part of the original that spells `range`, with whole escapes.
-    pub fn spelling_of(&self, range: Range<usize>) -> Range<usize> {
+    pub(crate) fn spelling_of(&self, range: Range<usize>) -> Range<usize> {
         range.start.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[range.end - 1]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
@@ -104,12 +104,14 @@ pub fn calibration(options: &Options) -> Result<()> {
         (Suite::open(&options.suite, Mode::ProofCompletion)?, options.results.as_ref().context("give --results")?);
     let sources = files_under(&suite.sources().context("the suite has no sources")?)?;
     let (mut found, mut too_short) = (Vec::new(), 0);
-    for solution in files_under(results)?.iter().filter(|path| path.ends_with("solution.tla")) {
+    let is_submission =
+        |path: &&PathBuf| path.ends_with("solution.tla") && results.join(parent(path)).join("benchmark.tla").is_file();
+    for solution in files_under(results)?.iter().filter(is_submission) {
         let folder = results.join(parent(solution));
         let text = read_text(&folder.join("benchmark.tla"))?;
         let module = Header::read(&text).context("no module")?.name;
         let group = parent(&folder).file_name().unwrap_or_default();
-        let is_its_source = |source: &&std::path::PathBuf| {
+        let is_its_source = |source: &&PathBuf| {
             source.starts_with(group)
                 && source.file_stem().is_some_and(|stem| module.starts_with(&format!("{}_", stem.display())))
         };

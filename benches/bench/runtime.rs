@@ -9,7 +9,6 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use tlaps_bench::gateway::{self, Auth, Gateway, SessionSettings, Upstream};
 use tlaps_bench::sandbox::{Isolation, Mount, Sandbox};
-use tlaps_bench::toolchain;
 
 use crate::Options;
 use crate::measure::{OURS, command, median, own_usage};
@@ -40,7 +39,7 @@ pub fn startup(options: &Options) -> Result<()> {
             median((0..9).map(until_the_first_task).collect::<Result<Vec<_>>>()?)
         );
     }
-    let toolchain = toolchain::find(&Default::default())?.context("the benchmark needs a toolchain")?;
+    let toolchain = crate::soundness::toolchain()?;
     let mut spec = toolchain.spec(&Sandbox::new(Isolation::Namespaces)?)?;
     spec.argv = vec!["/bin/true".into()];
     let mut bwrap = Command::new("bwrap");

@@ -13,7 +13,7 @@ use super::prover::Budget;
 use super::retry::retry;
 use super::round::{Round, Tried, TriedLeaf};
 use super::tools::{Cancellation, Tools};
-use super::verdict::{Code, Reason, Route, Status};
+use super::verdict::{Code, Reason, Status};
 use crate::tla::piece::{Cutter, Extent};
 use crate::tla::steps::{LeafKind, Steps};
 
@@ -136,7 +136,7 @@ impl<'a> Proving<'a> {
     /// What tlapm rejects in a piece, or finds no obligation for, is for the whole context to decide.
     fn first_round(&self, round: &Round, leaves: &[usize]) -> Result<Tried, Reason> {
         if !self.options.full {
-            let tried = round.run(leaves, Extent::Reached, Budget::Short, Route::Sliced)?;
+            let tried = round.run(leaves, Extent::Reached, Budget::Short)?;
             if !tried
                 .cut_short
                 .as_ref()
@@ -146,7 +146,7 @@ impl<'a> Proving<'a> {
             }
             tracing::debug!("a piece needs the whole context: {:?}", tried.cut_short);
         }
-        round.run(leaves, Extent::Whole, Budget::Short, Route::Full)
+        round.run(leaves, Extent::Whole, Budget::Short)
     }
 
     fn learn(&self, decisions: &[(usize, Decision)]) {

@@ -9,27 +9,44 @@ use super::prover::{Budget, Call, Seconds};
 use super::round::{Progress, Round, Tried, TriedLeaf, tool_failed};
 use super::toolbox::{Traced, Try};
 use super::tools::Cancellation;
-use super::verdict::{Reason, Route, Status};
+use super::verdict::{Reason, Status};
 use crate::tla::piece::Extent;
 use crate::toolchain::Prover;
 
 /// Where Zenon was stopped mid-search, it often needs far less time than Z3 takes to give up before it.
 const ZENON_GLIMPSE: Seconds = Seconds { smt: 0, zenon: 2, other: 0 };
 
+/// Past this many bytes that a leaf does not reach, carrying them costs tlapm about as much as Z3's whole budget does.
+const LARGE_CONTEXT: usize = 30_000;
+
+/// One run of tlapm on the leaf.
+#[derive(Clone, Copy, PartialEq)]
+struct Lane {
+    extent: Extent,
+    budget: Budget,
+}
+
+impl Lane {
+    fn whole(budget: Budget) -> Self {
+        Self { extent: Extent::Whole, budget }
+    }
+}
+
 /// Decides the open obligations of `leaf`, and gives the CPU time that took.
 /// A lone open leaf is most likely a wrong step, so only one that `has_company` gets a glimpse by Zenon first.
 pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<Duration, Reason> {
-    let lanes = lanes(leaf, has_company);
+    let lanes = lanes(round, leaf, has_company);
+    leaf.was_retried = true;
     let stops: Vec<Cancellation> = lanes.iter().map(|_| Cancellation::default()).collect();
     let ends_the_search = |ran: &Result<Tried, Reason>| {
         !ran.as_ref().is_ok_and(|tried| tried.cut_short.is_none() && !proves(tried, leaf))
     };
-    let mut runs = round.tools.cores.map(&lanes, |position, budget| {
+    let mut runs = round.tools.cores.map(&lanes, |position, lane| {
         if stops[position].is_cancelled() {
             return None;
         }
         let tools = round.tools.also_stopped_by(&stops[position]);
-        let ran = Round { tools: &tools, ..*round }.run(&[leaf.leaf], Extent::Whole, *budget, Route::Full);
+        let ran = Round { tools: &tools, ..*round }.run(&[leaf.leaf], lane.extent, lane.budget);
         if ends_the_search(&ran) {
             stops[position + 1..].iter().for_each(Cancellation::cancel);
         }
@@ -38,17 +55,17 @@ pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<D
     let needed = runs.iter().flatten().position(ends_the_search).map_or(runs.len(), |last| last + 1);
     round.tools.refund(runs.drain(needed..).flatten().flatten().map(|needless| needless.cpu).sum());
     let mut cpu = Duration::ZERO;
-    for (ran, budget) in runs.into_iter().flatten().zip(&lanes) {
+    for (ran, lane) in runs.into_iter().flatten().zip(&lanes) {
         let mut tried = ran?;
         tried.cut_short.map_or(Ok(()), Err)?;
-        absorb(leaf, tried.leaves.remove(0), *budget)?;
+        absorb(leaf, tried.leaves.remove(0), lane.budget)?;
         cpu += tried.cpu;
     }
     leaf.open_mut().for_each(|open| open.status = Status::Failed);
     Ok(cpu)
 }
 
-fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
+fn lanes(round: &Round, leaf: &TriedLeaf, has_company: bool) -> Vec<Lane> {
     let open = leaf.obligations.iter().filter(|progress| progress.status == Status::Undecided);
     let tries: Vec<&Try> = open.flat_map(|progress| &progress.traced.tries).collect();
     if tries.iter().all(|one| one.missing_prover().is_some()) {
@@ -59,7 +76,7 @@ fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
         leaf.obligations.iter().filter(|progress| progress.traced.tries.iter().any(|one| one.call.is_some()));
     let seconds = limits(with_provers.clone().map(|progress| &progress.traced));
     if with_provers.count() != 1 || tries.iter().any(|one| one.call.is_none()) {
-        return vec![Budget::Full(seconds)];
+        return vec![Lane::whole(Budget::Full(seconds))];
     }
     let was_searching = |one: &&Try| {
         one.prover() == Some(Prover::Zenon)
@@ -67,7 +84,10 @@ fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
             && one.call.as_ref().is_some_and(|call| call.work > Prover::Zenon.short_work())
     };
     let has_glimpse = has_company && tries.iter().skip(1).any(was_searching);
-    let mut lanes = Vec::from_iter(has_glimpse.then_some(Budget::Only(Prover::Zenon, ZENON_GLIMPSE)));
+    let mut lanes = Vec::from_iter(has_glimpse.then_some(Lane::whole(Budget::Only(Prover::Zenon, ZENON_GLIMPSE))));
+    if tries.first().is_some_and(|one| z3_ran_out(one)) && round.cutter.unreached_bytes(leaf.leaf) > LARGE_CONTEXT {
+        lanes.insert(0, Lane { extent: Extent::Reached, budget: Budget::Only(Prover::Z3, seconds) });
+    }
     // One lane always runs, as the whole context may hold a fact that the step cites.
     let installed = tries.iter().filter(|one| one.missing_prover().is_none());
     for prover in installed
@@ -75,10 +95,15 @@ fn lanes(leaf: &TriedLeaf, has_company: bool) -> Vec<Budget> {
         .filter(|(place, one)| *place == 0 || !has_given_up(one))
         .filter_map(|(_, one)| one.prover())
     {
-        let lane = Budget::Only(prover, seconds);
+        let lane = Lane::whole(Budget::Only(prover, seconds));
         lanes.extend((!lanes.contains(&lane)).then_some(lane));
     }
     lanes
+}
+
+fn z3_ran_out(one: &Try) -> bool {
+    let has_run_out = |call: &Call| call.cpu_limited || call.work >= Prover::Z3.short_work();
+    one.prover() == Some(Prover::Z3) && one.call.as_ref().is_some_and(has_run_out)
 }
 
 /// Whether a prover ended by itself within its short budget, and would again. Z3 gets other input the second time.

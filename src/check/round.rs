@@ -34,6 +34,8 @@ pub struct TriedLeaf {
     pub obligations: Vec<Progress>,
     /// tlapm has gone on to a later leaf, so it has listed all of this one's obligations.
     pub is_followed: bool,
+    /// How it was tried again depends on all that is in its scope.
+    pub was_retried: bool,
 }
 
 pub struct Progress {
@@ -81,11 +83,12 @@ pub fn tool_failed(message: String) -> Reason {
 }
 
 impl Round<'_> {
-    pub fn run(&self, leaves: &[usize], extent: Extent, budget: Budget, route: Route) -> Result<Tried, Reason> {
+    pub fn run(&self, leaves: &[usize], extent: Extent, budget: Budget) -> Result<Tried, Reason> {
         let (piece, first) = (self.cutter.piece(leaves, extent), &self.steps.leaves[leaves[0]]);
         // The side conditions of earlier steps belong to other pieces.
         let first_line = if first.needs.cites_part { 0 } else { first.span.start().0 };
         let Ran { trace, cpu, cut_short } = run_tlapm(self.tools, &piece.modules, budget, first_line)?;
+        let route = if extent == Extent::Whole { Route::Full } else { Route::Sliced };
         let tried = self.by_leaf(leaves, &trace, route);
         // The rules have already looked for missing proofs. This is tlapm's own reading of the text.
         let missing = trace.incomplete.iter().find(|line| !piece.unproved.iter().any(|lines| lines.contains(line)));
@@ -98,8 +101,9 @@ impl Round<'_> {
     }
 
     fn by_leaf(&self, leaves: &[usize], trace: &Trace, route: Route) -> Vec<TriedLeaf> {
-        let mut tried: Vec<TriedLeaf> =
-            leaves.iter().map(|leaf| TriedLeaf { leaf: *leaf, obligations: Vec::new(), is_followed: false }).collect();
+        let untried =
+            |leaf: &usize| TriedLeaf { leaf: *leaf, obligations: Vec::new(), is_followed: false, was_retried: false };
+        let mut tried: Vec<TriedLeaf> = leaves.iter().map(untried).collect();
         for mut traced in trace.obligations.values().cloned() {
             let holder = self.steps.leaf_at((traced.line, traced.column));
             let owner = match holder.map(|holder| leaves.binary_search(&holder).map_err(|_| &self.steps.leaves[holder]))
@@ -132,10 +136,8 @@ impl TriedLeaf {
             line: steps.leaves[self.leaf].span.start().0,
             findings: self.obligations.iter().map(Progress::finding).collect(),
             unaudited: Some(self.obligations.iter().filter_map(Progress::record).collect()),
-            needed_whole_context: self
-                .obligations
-                .iter()
-                .any(|one| one.route == Route::Full || one.status != Status::Proved),
+            needed_whole_context: self.was_retried
+                || self.obligations.iter().any(|one| one.route == Route::Full || one.status != Status::Proved),
             cpu,
         }
     }

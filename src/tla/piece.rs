@@ -71,6 +71,15 @@ impl<'a> Cutter<'a> {
         self.cut(leaves, extent, last_unit)
     }
 
+    /// How much of what is in scope for `leaf` it cannot reach, blanks aside.
+    pub fn unreached_bytes(&self, leaf: usize) -> usize {
+        let bytes = |extent| -> usize {
+            let modules = self.piece(&[leaf], extent).modules;
+            modules.iter().flat_map(|(_, text)| text.split_ascii_whitespace()).map(str::len).sum()
+        };
+        bytes(Extent::Whole).saturating_sub(bytes(Extent::Reached))
+    }
+
     /// With every unit of every module, but only the proofs that lead to `leaves`.
     pub fn with_all_units(&self, leaves: &[usize]) -> Piece {
         self.cut(leaves, Extent::Whole, usize::MAX)

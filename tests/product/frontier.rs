@@ -10,6 +10,7 @@ use crate::harness::{Bench, column, repository, shared, wait_until};
 
 crate::tests! {
     a_steps_result_depends_on_neither_its_piece_nor_the_cores: Toolchain;
+    a_hard_step_is_spared_a_large_context: Toolchain;
     a_check_that_is_killed_keeps_what_it_has_proved: Toolchain;
     an_agent_hears_of_each_failure_as_it_comes: Toolchain;
     module_tasks_are_made_verified_and_graded_by_theorem: Toolchain;
@@ -45,6 +46,23 @@ fn a_steps_result_depends_on_neither_its_piece_nor_the_cores() {
         report["obligations"].as_array().unwrap().iter().map(|one| one["work"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(work(&report(&right, "")), work(&report(&right, "--full")));
+}
+
+/// Eight pigeons in seven holes take Z3 a little more than its short budget.
+fn a_hard_step_is_spared_a_large_context() {
+    let bench = Bench::new();
+    let pigeons: Vec<String> = (0..8).map(|pigeon| format!("NEW p{pigeon} \\in 1..7")).collect();
+    let pairs: Vec<String> = (0..8).flat_map(|a| (0..a).map(move |b| format!("p{a} = p{b}"))).collect();
+    let theorem = format!("THEOREM ASSUME {} PROVE {} BY SMT", pigeons.join(", "), pairs.join(" \\/ "));
+    for (definitions, path) in [(1, "full"), (1000, "sliced")] {
+        let unused = |number| format!("ADefinitionThatNothingEverUses{number} == TRUE\n");
+        let unused: String = (0..definitions).map(unused).collect();
+        bench.write("P.tla", format!("---- MODULE P ----\nEXTENDS Integers, TLAPS\n{unused}{theorem}\n===="));
+        let report = bench.run("check P.tla --no-task --no-cache --json").json();
+        let step = &report["obligations"][0];
+        assert!(step["work"].as_u64() > Some(3_000_000), "{report}");
+        assert_eq!((&report["verdict"], &step["path"]), (&json!("PASS"), &json!(path)));
+    }
 }
 
 fn a_check_that_is_killed_keeps_what_it_has_proved() {

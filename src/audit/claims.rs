@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use super::Subject;
 use super::always::stays_true;
+use super::subject::Subject;
 use crate::tla::builtin::Builtin;
 use crate::tla::proof::{Position, proof_of, span_of};
 use crate::tla::resolve::{Assumption, Binding, Reader, Scope, Sequent, head_symbol, operands, step_name};

@@ -9,102 +9,18 @@ mod claims;
 mod first_order;
 mod net;
 mod plain;
+mod question;
+mod subject;
 mod temporal;
-
-use std::collections::HashSet;
-use std::ops::RangeInclusive;
-
-use serde::{Deserialize, Serialize};
 
 use self::claims::Claim;
 pub use self::first_order::Statement;
 pub use self::plain::atoms;
-use crate::tla::proof::Position;
-use crate::tla::syntax::{Module, Node};
+use self::question::GLANCE;
+pub use self::question::{Doubt, Problem, Provers, Question};
+pub use self::subject::{Effort, Parts, Record, Subject};
 use crate::tla::term::Read;
 use crate::toolchain::Prover;
-
-/// How tlapm says that it proved one obligation.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Record {
-    pub place: Position,
-    /// Absent where tlapm needed none.
-    pub prover: Option<Prover>,
-    /// Isabelle's.
-    pub tactic: Option<String>,
-    pub seconds: Option<u32>,
-    pub work: Option<u64>,
-    /// See [`atoms`].
-    pub atoms: Vec<String>,
-}
-
-#[derive(Debug, Clone)]
-pub enum Problem {
-    /// Clauses for LS4, which hold if they have no model.
-    Temporal(String),
-    FirstOrder(Statement),
-}
-
-#[derive(Debug, Clone)]
-pub struct Question<'a> {
-    pub problem: Problem,
-    /// How tlapm proved the step behind it.
-    pub hint: Option<&'a Record>,
-    /// How many of Z3's resources it gets at a glance.
-    pub glance: u64,
-}
-
-/// About the median of the official proofs.
-const GLANCE: u64 = 10_000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effort {
-    /// Z3 alone, for [a few resources](Question::glance).
-    Glance,
-    Short,
-    Full,
-}
-
-/// Says of each question whether it was proved, or fails for a reason that is not the questions'.
-pub type Provers<'a, E> = &'a mut dyn FnMut(&[Question], Effort) -> Result<Vec<bool>, E>;
-
-/// A grader uses both parts, with full effort.
-#[derive(Debug, Clone, Copy)]
-pub struct Parts {
-    pub confirm: bool,
-    pub net: bool,
-    /// The most that a question gets.
-    pub effort: Effort,
-}
-
-impl Default for Parts {
-    fn default() -> Self {
-        Self { confirm: true, net: true, effort: Effort::Full }
-    }
-}
-
-pub struct Subject<'a> {
-    /// SANY has accepted it and its context.
-    pub main: &'a Module,
-    pub context: &'a [&'a Module],
-    pub is_submitted: &'a dyn Fn(Node) -> bool,
-    /// Sorted by place.
-    pub proved: &'a [Record],
-    /// Text that needs no audit now: it has had one, or tlapm has not proved it. Sorted.
-    pub exempt: &'a [RangeInclusive<Position>],
-    /// The positions of the units that have no other text, and so need not be read.
-    pub exempt_units: &'a HashSet<usize>,
-    pub parts: Parts,
-    /// Decides every claim, where a verdict needs only one failure.
-    pub keep_going: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct Doubt {
-    pub place: RangeInclusive<Position>,
-    /// Absent if the audit ended before it had decided this.
-    pub why: Option<String>,
-}
 
 #[derive(Debug)]
 pub enum Failure<E> {
@@ -145,29 +61,14 @@ pub fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Res
 }
 
 impl Subject<'_> {
-    fn is_exempt(&self, place: &RangeInclusive<Position>) -> bool {
-        let earlier = self.exempt.partition_point(|span| span.start() <= place.end());
-        self.exempt[..earlier].last().is_some_and(|span| span.end() >= place.start())
-    }
-
-    fn records(&self, claim: &Claim) -> &[Record] {
-        let from = self.proved.partition_point(|record| record.place < *claim.place.start());
-        &self.proved[from..from + self.proved[from..].partition_point(|record| record.place <= *claim.place.end())]
-    }
-
-    /// How a real prover proved `claim`, if one did.
-    fn hint(&self, claim: &Claim) -> Option<&Record> {
-        self.records(claim).iter().find(|record| record.prover.is_some())
-    }
-
     /// `None` if tlapm's word is enough.
     fn second_reading<'a>(&'a self, claim: &'a Claim) -> Option<Pending<'a>> {
-        let hint = self.hint(claim);
+        let hint = self.hint(&claim.place);
         let reading = || -> Read<Option<(Vec<Problem>, String)>> {
             if hint.is_some_and(|record| record.prover == Some(Prover::Ls4)) {
                 return Ok(Some((vec![Problem::Temporal(temporal::problem(claim)?)], temporal::advice(claim))));
             }
-            let Some(obstacle) = plain::obstacle(claim, self.records(claim))? else { return Ok(None) };
+            let Some(obstacle) = plain::obstacle(claim, self.records(&claim.place))? else { return Ok(None) };
             let problems = first_order::statements(claim)?.into_iter().map(Problem::FirstOrder).collect();
             Ok(Some((problems, obstacle.advice().to_owned())))
         };

@@ -6,7 +6,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::claims::{Claim, Fact, Source};
-use super::{Doubt, Effort, GLANCE, Problem, Provers, Question, Subject, first_order};
+use super::first_order;
+use super::question::{Doubt, GLANCE, Problem, Provers, Question};
+use super::subject::{Effort, Subject};
 use crate::tla::term::{Op, Term};
 use crate::toolchain::Prover;
 
@@ -86,7 +88,8 @@ struct Net<'a, 'p, E> {
 impl<'a, E> Net<'a, '_, E> {
     /// About the work that the step's own proof took.
     fn glance(&self, claim: &Claim) -> u64 {
-        let work = self.subject.hint(claim).filter(|hint| hint.prover == Some(Prover::Z3)).and_then(|hint| hint.work);
+        let work =
+            self.subject.hint(&claim.place).filter(|hint| hint.prover == Some(Prover::Z3)).and_then(|hint| hint.work);
         work.unwrap_or(GLANCE).min(LONGEST_GLANCE)
     }
 

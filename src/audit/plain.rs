@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use md5::{Digest, Md5};
 
-use super::Record;
 use super::claims::Claim;
+use super::subject::Record;
 use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term};
 use crate::toolchain::Prover;
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 
-use super::attempt::Decision;
+use super::decision::Decision;
 use super::verdict::RULES_VERSION;
 use crate::support::digest::Digest;
 use crate::support::files::{append_whole, cache_dir};

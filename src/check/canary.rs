@@ -2,7 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Checker, Code, Options, Report, StepCache, Verdict, library};
+use super::cache::StepCache;
+use super::checker::Checker;
+use super::library;
+use super::options::Options;
+use super::verdict::{Code, RULES_VERSION, Report, Verdict};
 use crate::sandbox::WORKSPACE;
 use crate::suite::{Mode, SourceFile, Task};
 use crate::support::files::{install_once, write_file};
@@ -49,7 +53,7 @@ impl Checker {
             tracing::warn!("with --toolchain none no proof can pass: whatever keeps the rules gets ERROR");
             return Ok(());
         }
-        let folder = self.toolchain.derived_folder()?.join(format!("canaries-{}", super::RULES_VERSION));
+        let folder = self.toolchain.derived_folder()?.join(format!("canaries-{}", RULES_VERSION));
         install_once(&folder, |draft| {
             tracing::info!("testing the toolchain {} (once)", self.toolchain.identity.digest);
             self.start_each_program()?;

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::verdict::{Code, Reason};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     /// For each of `cpus`. Zero means no limit.
@@ -27,4 +29,8 @@ impl Limits {
         (self.seconds > 0)
             .then(|| Duration::from_secs(self.seconds.saturating_mul(self.cpus.into()).min(u32::MAX.into())))
     }
+}
+
+pub fn out_of_time() -> Reason {
+    Reason::new(Code::CheckTimeout, None, "the check used up its CPU time; simplify the slowest steps")
 }

@@ -3,14 +3,18 @@
 mod attempt;
 mod cache;
 mod canary;
+mod checker;
 mod confirm;
 mod cores;
+mod decision;
+mod evidence;
 mod failure;
 pub mod inquiry;
 mod isabelle;
 mod judge;
 mod library;
 mod limits;
+mod options;
 mod outside;
 mod prover;
 mod proving;
@@ -26,23 +30,21 @@ mod toolbox;
 mod tools;
 mod verdict;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::attempt::Decision;
 pub use self::cache::StepCache;
 pub use self::canary::TRUTHS;
-use self::cores::{Cores, Share};
+pub use self::checker::Checker;
 use self::judge::Case;
 pub use self::judge::Searched;
 pub use self::limits::Limits;
+pub use self::options::{Listener, Options};
 pub use self::prover::{PROVER_COMMAND, prover_main};
 use self::rules::{Examined, Import, Refusal};
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
 pub use self::tools::Cancellation;
-use self::tools::Tools;
 pub use self::verdict::{
     Answer, Code, FIRST_AUDITED_RULES, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict,
     Verdict,
@@ -57,45 +59,6 @@ use crate::tla::template::Hole;
 use crate::toolchain::Toolchain;
 
 const MAX_REASONS: usize = 50;
-
-#[derive(Clone, Default)]
-pub struct Options {
-    pub limits: Limits,
-    /// Turns slicing off.
-    pub full: bool,
-    /// Decides every obligation, where a verdict needs only one failure.
-    pub keep_going: bool,
-    /// How many of the cores that the limits allow it uses at once.
-    pub shards: Option<usize>,
-    /// Fails whatever the short budgets do not prove. For searching, never for grading.
-    pub short_only: bool,
-    /// Ends this check early. Its verdict is then ERROR.
-    pub cancellation: Option<Arc<Cancellation>>,
-    /// Hears of each step as it fails.
-    pub listener: Option<Listener>,
-}
-
-pub type Listener = Arc<dyn Fn(&Reason) + Send + Sync>;
-
-impl Options {
-    pub fn within(limits: Limits) -> Self {
-        Self { limits, ..Self::default() }
-    }
-
-    fn tell(&self, decision: &Decision) {
-        self.listener.iter().for_each(|listener| decision.reasons().for_each(&**listener));
-    }
-}
-
-pub struct Checker {
-    pub toolchain: Toolchain,
-    pub isolation: Isolation,
-    class_archive: Option<PathBuf>,
-    parsed: library::ParsedModules,
-    residents: resident::Residents,
-    /// Checks take turns at the cores, however many jobs there are.
-    cores: Cores,
-}
 
 /// The verdict, if the rules alone decide it. Needs no toolchain.
 pub fn screen(task: &Task, submission: &[u8]) -> Option<Report> {
@@ -252,26 +215,6 @@ impl Checker {
                 .on_a_core(options, |cores| work(Case::new(self, name, context, &examined, options, cores)?))
                 .map_err(|error| Report::because(Code::TaskInvalid, format!("{error:#}"))),
         }
-    }
-
-    fn on_a_core<T>(&self, options: &Options, work: impl FnOnce(&Share) -> T) -> T {
-        self.cores.hold(options.shards.unwrap_or(usize::MAX).min(options.limits.cpus as usize), work)
-    }
-
-    fn tools<'a>(&'a self, options: &'a Options, cores: &'a Share<'a>) -> Tools<'a> {
-        Tools {
-            toolchain: &self.toolchain,
-            isolation: self.isolation,
-            class_archive: self.class_archive.as_deref(),
-            cancellations: options.cancellation.as_deref().into_iter().collect(),
-            cores,
-            limits: options.limits,
-            spent: Arc::default(),
-        }
-    }
-
-    fn with_tools<T>(&self, options: &Options, work: impl FnOnce(&Tools) -> T) -> T {
-        self.on_a_core(options, |cores| work(&self.tools(options, cores)))
     }
 
     /// Text that we cannot parse never passes, but SANY says better what is wrong with it.

@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Options;
-use super::attempt::{Attempt, Decision};
+use super::attempt::Attempt;
 use super::cache::StepCache;
+use super::decision::Decision;
+use super::options::Options;
 use super::prover::Budget;
 use super::retry::retry;
 use super::round::{Round, Tried, TriedLeaf};

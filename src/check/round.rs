@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::attempt::{Decision, Finding};
+use super::decision::{Decision, Finding};
 use super::failure::{explain, is_cpu_limited, tried};
 use super::prover::Budget;
 use super::sany::stopped;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::library::Parsed;
+use super::limits::out_of_time;
 use super::toolbox::mentioned_line;
 use super::tools::{Modules, Tools};
 use super::verdict::{Code, Reason, Report};
@@ -116,8 +117,4 @@ pub fn stopped(tool: &str, exit: &Exit) -> Option<Reason> {
         Stop::Requested | Stop::Signalled => (Code::NotGraded, "the check was interrupted".to_owned()),
     };
     Some(Reason::new(code, None, message))
-}
-
-pub fn out_of_time() -> Reason {
-    Reason::new(Code::CheckTimeout, None, "the check used up its CPU time; simplify the slowest steps")
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::cores::Share;
+use super::limits::{self, out_of_time};
 use super::prover::{Budget, CALL_PREFIX, CLAUSES_FLAG, Call, ORDERS_VARIABLE, Orders, PROVER_COMMAND};
-use super::sany::out_of_time;
 use super::toolbox::{STRETCH, Trace};
 use super::verdict::Reason;
 use crate::sandbox::{
@@ -61,7 +61,7 @@ pub struct Tools<'a> {
     pub class_archive: Option<&'a Path>,
     pub cancellations: Vec<&'a Cancellation>,
     pub cores: &'a Share<'a>,
-    pub limits: super::Limits,
+    pub limits: limits::Limits,
     /// By all runs of tlapm and the provers together.
     pub spent: Arc<Mutex<Duration>>,
 }

@@ -4,9 +4,6 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::AllProved;
-use super::confirm::Confirmed;
-use super::sany::Accepted;
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
@@ -222,12 +219,6 @@ pub struct Report {
 }
 
 impl Report {
-    /// The only way to a PASS.
-    pub(super) fn pass(_: Accepted, proved: AllProved, _: Confirmed) -> Self {
-        let obligations = proved.into_obligations();
-        Self { verdict: Verdict::Pass, reasons: Vec::new(), obligations, sany_valid: Some(true), theorems: Vec::new() }
-    }
-
     /// The gravest reason decides. A definite failure outranks anything that could not be checked.
     pub fn failed(mut reasons: Vec<Reason>, obligations: Vec<Obligation>) -> Self {
         if reasons.is_empty() {
@@ -360,10 +351,6 @@ pub enum Answer {
 }
 
 impl Answer {
-    pub(super) fn of(parsed: Result<Accepted, Report>) -> Self {
-        parsed.map_or_else(Self::Judged, |_| Self::Parsed { sany_valid: true, reasons: [] })
-    }
-
     pub fn report(&self) -> Option<&Report> {
         if let Self::Judged(report) = self { Some(report) } else { None }
     }

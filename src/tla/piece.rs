@@ -10,10 +10,7 @@ use super::outline::{Outline, Unit, UnitKind};
 use super::proof::Position;
 use super::slice::acts_unnamed;
 use super::steps::{LeafKind, Needs, Steps};
-use super::stub::Stubs;
-
-/// A unit, by the positions of its module and of itself.
-pub type UnitId = (usize, usize);
+use super::stub::{Stubs, UnitId};
 
 /// tlapm's directives that look into hidden definitions.
 const DIRECTIVES: [&str; 5] = ["Expand", "ENABLED", "AutoUSE", "Lambdify", "LevelComparison"];

@@ -5,10 +5,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::outline::{Outline, UnitKind};
-use super::piece::UnitId;
 use super::resolve::{Meaning, Reader, head_symbol};
 use super::syntax::Module;
 use super::term::{Level, Symbol};
+
+/// A unit, by the positions of its module and of itself.
+pub type UnitId = (usize, usize);
 
 /// The text that stands in for each definition.
 pub type Stubs = HashMap<UnitId, String>;

@@ -30,6 +30,7 @@ mod toolbox;
 mod tools;
 mod verdict;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -52,8 +53,9 @@ pub use self::verdict::{
 use crate::audit::Parts;
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, PROOF_LIBRARIES, SourceFile, Task};
-use crate::support::files::read_text;
+use crate::support::files::{decode_text, read_text};
 use crate::tla::lexical::without_comments;
+use crate::tla::line_of;
 use crate::tla::outline::Outline;
 use crate::tla::template::Hole;
 use crate::toolchain::Toolchain;
@@ -76,6 +78,17 @@ fn ends_the_check(task: &Task, examined: &Examined) -> bool {
         code.verdict() == Verdict::Cheating || matches!(code, Code::ForbiddenUnit | Code::ForbiddenInstance)
     };
     examined.reasons.iter().any(|reason| task.mode != Mode::ProofFromScratchModule || is_grave(reason.code))
+}
+
+/// Whether SANY's first objection is to the submitted text. Most are, and those need no second run of SANY.
+fn objects_to_a_region(task: &Task, submission: &[u8], report: &Report) -> bool {
+    let (text, objection) = (decode_text(submission), &report.reasons[0]);
+    let names_the_context =
+        task.context.iter().any(|file| objection.message.contains(&format!("odule {}", file.module)));
+    let has_the_line = |region: &Range<usize>| {
+        objection.line.is_some_and(|line| (line_of(&text, region.start)..=line_of(&text, region.end)).contains(&line))
+    };
+    !names_the_context && task.template.locate(&text).is_ok_and(|regions| regions.iter().any(has_the_line))
 }
 
 /// Bounds the reasons, and gives every theorem a verdict.
@@ -119,7 +132,15 @@ impl Checker {
         if submission == task.file.text.as_bytes() {
             report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
         }
-        finish(task, report)
+        let is_in_doubt = report.sany_valid == Some(false) && !objects_to_a_region(task, submission, &report);
+        finish(task, is_in_doubt.then(|| self.fault_of(task)).flatten().unwrap_or(report))
+    }
+
+    /// What SANY has against the untouched task, for which no submission is to blame.
+    fn fault_of(&self, task: &Task) -> Option<Report> {
+        let answer = self.parse_module(task.file.clone(), &task.context).ok()?;
+        let objection = answer.report()?.reasons.iter().find(|reason| reason.code == Code::SanyRejected)?;
+        Some(Report::because(Code::TaskInvalid, format!("the task itself is broken. {}", objection.message)))
     }
 
     /// The rules and SANY alone.

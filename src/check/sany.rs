@@ -37,6 +37,12 @@ fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
     match (stopped("SANY", &ran.exit), complaint(&ran.output)) {
         (Some(reason), _) => Some(reason),
         (None, None) if ran.exit.status == 0 && is_acceptance(&ran.output, modules) => None,
+        // SANY takes its own message for a format string.
+        (None, Some(_)) if ran.output.contains("java.util.UnknownFormatConversionException") => Some(Reason::new(
+            Code::SanyRejected,
+            None,
+            "SANY rejects an expression that has a %, and cannot say where; look for one that needs brackets, as a % b % c does",
+        )),
         (None, Some(start)) => {
             let details = ran.output[start..].split("Residual stack trace").next().unwrap_or_default();
             let is_stack_frame = |line: &str| line.trim_start().starts_with("at ") && line.ends_with(')');

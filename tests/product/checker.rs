@@ -17,6 +17,7 @@ crate::tests! {
     a_failure_names_its_line_and_obligation: Toolchain;
     a_prover_that_no_release_has_fails_the_step: Toolchain;
     harmless_slips_are_no_cheats: Toolchain;
+    a_task_that_sany_rejects_counts_against_no_submission: Toolchain;
     parsing_alone_gives_no_pass: Toolchain;
     sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
     no_human_proof_is_turned_down_for_a_citation: Shared;
@@ -300,6 +301,20 @@ fn harmless_slips_are_no_cheats() {
         let (found, report) = check(&bench, TRUE, &submission, "--no-cache");
         assert_eq!(found, expected, "{submission}\n{report}");
     }
+}
+
+fn a_task_that_sany_rejects_counts_against_no_submission() {
+    let bench = Bench::new();
+    let verdict = |context: &str, statement: &str, proof: &str| {
+        check_among(&bench, context, statement, task(statement, "", proof), "")
+    };
+    // The fault is on the line that the proof has in the task.
+    let broken_context = CONTEXT.replace("LEMMA", "\nTwice == [a |-> 0, a |-> 1]\nLEMMA");
+    assert_eq!(verdict(&broken_context, TRUE, "BY DEF One").0, "ERROR task_invalid");
+    assert_eq!(verdict(CONTEXT, "[a |-> 0, a |-> 1].a = 0", "OBVIOUS").0, "ERROR task_invalid");
+    assert_eq!(verdict(CONTEXT, TRUE, "BY Unheard").0, "FAIL sany_rejected");
+    let (remainders, report) = verdict(CONTEXT, TRUE, "BY 5 % 4 % 3 = 1 DEF One");
+    assert!(remainders.starts_with("FAIL") && report.to_string().contains("needs brackets"), "{report}");
 }
 
 fn parsing_alone_gives_no_pass() {

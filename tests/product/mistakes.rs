@@ -63,7 +63,7 @@ fn sany_reads_a_file_that_is_no_task() {
     bench.run("check Parity.tla --sany-only").exits(0);
     bench.write("Parity.tla", source.replace("\n====", "\nOdd2 == Unheard\n===="));
     bench.run("check Parity.tla --sany-only").exits(1).says("Unheard");
-    bench.run("check Parity.tla").exits(3);
+    bench.run("check Parity.tla").exits(1).says("is no task").says("Unheard");
 }
 
 fn skills_reach_the_agent_however_they_are_saved() {

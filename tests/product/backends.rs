@@ -79,8 +79,10 @@ fn solves(model: Server, options: &str, variables: &str) -> Vec<crate::model::Re
 const OPENAI: &str = "OPENAI_API_KEY={key} OPENAI_BASE_URL={url}/v1";
 const ANTHROPIC: &str = "ANTHROPIC_API_KEY={key} ANTHROPIC_BASE_URL={url}";
 
+/// Codex and Claude Code name an MCP server's tools once it has answered, and describe them only when the model asks.
 fn offers_the_checker(requests: &[crate::model::Request]) -> bool {
-    requests.iter().any(|request| request.body.to_string().contains("audits what tlapm proves"))
+    let signs = ["mcp__tlaps", "audits what tlapm proves"];
+    requests.iter().any(|request| signs.iter().any(|sign| request.body.to_string().contains(sign)))
 }
 
 fn codex() {

@@ -24,6 +24,24 @@ fn passes(proof: &Proof) -> bool {
     status(None, proof) == 0
 }
 
+/// Only the first check of each proof, which lets many more be drawn.
+pub fn cold(options: &Options) -> Result<()> {
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for proof in drawn(options, Mode::ProofCompletion)?.take(options.tasks.unwrap_or(100)) {
+        let checked = alone(|| Desk::new(&proof.task)?.check(None, &proof, ""))?;
+        if checked.status != 0 {
+            println!("{} does not pass, and is left out", proof.task.id);
+            continue;
+        }
+        ours.push(checked);
+        if let Some(original) = options.original.as_deref() {
+            theirs.push(alone(|| Desk::new(&proof.task)?.check(Some(original), &proof, ""))?);
+        }
+    }
+    compare("cold check", &ours, &theirs);
+    Ok(())
+}
+
 pub fn speed(options: &Options) -> Result<()> {
     let names = [
         "cold check",

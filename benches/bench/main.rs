@@ -24,6 +24,7 @@ use clap::Parser;
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Part {
     Checker,
+    Cold,
     Long,
     Large,
     Lemmas,
@@ -110,6 +111,7 @@ fn main() -> Result<std::process::ExitCode> {
         println!("\n## {part:?}");
         match part {
             Part::Checker => checker::speed(&options),
+            Part::Cold => checker::cold(&options),
             Part::Long => frontier::long(&options),
             Part::Large => frontier::large(&options),
             Part::Lemmas => frontier::lemmas(&options),

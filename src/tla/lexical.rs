@@ -236,7 +236,11 @@ fn first_word(text: &str) -> &str {
 
 /// Where the keyword of the first `---- MODULE` is.
 fn module_start(text: &str) -> Option<usize> {
-    text.match_indices("MODULE").map(|(at, _)| at).find(|at| text[..*at].trim_end().ends_with("----"))
+    module_starts(text).next()
+}
+
+fn module_starts(text: &str) -> impl Iterator<Item = usize> {
+    text.match_indices("MODULE").map(|(at, _)| at).filter(|at| text[..*at].trim_end().ends_with("----"))
 }
 
 /// A module's name and imports. Found without parsing, so a whole suite can be read at start-up.
@@ -278,16 +282,58 @@ impl Header {
     }
 }
 
-/// `module` with its comments, and the text before its first line, turned into spaces. Pragmas stay.
+/// Where the line starts that opens the first module of `text`.
+fn first_line_start(text: &str) -> usize {
+    module_start(text).map_or(0, |at| text[..at].rfind('\n').map_or(0, |end| end + 1))
+}
+
+/// Just after the `====` that closes the first module of `text`.
+fn module_end(text: &str) -> Option<usize> {
+    let start = module_start(text)?;
+    let mut open_modules = 0;
+    for (_, range) in pieces(&text[start..]).filter(|(piece, _)| *piece == Piece::Code) {
+        let (mut at, end) = (start + range.start, start + range.end);
+        while let Some(length) = text[at..end].find("====") {
+            open_modules += module_starts(&text[at..at + length]).count();
+            at = end - text[at + length..end].trim_start_matches('=').len();
+            if open_modules == 0 {
+                return Some(at);
+            }
+            open_modules -= 1;
+        }
+        open_modules += module_starts(&text[at..end]).count();
+    }
+    None
+}
+
+/// `text` without what follows its module. No tool reads that, so people keep notes and old proofs there.
+pub fn up_to_module_end(text: &str) -> &str {
+    match module_end(text) {
+        Some(end) if !text[end..].trim().is_empty() => &text[..end + usize::from(text[end..].starts_with('\n'))],
+        _ => text,
+    }
+}
+
+/// What stands before and after the module of `text`, and the comments in it that `is_picked`.
+fn ignored(text: &str, is_picked: fn(&str) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let (start, end) = (first_line_start(text), module_end(text).unwrap_or(text.len()));
+    let comments = pieces(&text[start..end]).filter(|(piece, _)| *piece == Piece::Comment);
+    let comments = comments.map(move |(_, range)| start + range.start..start + range.end);
+    comments.filter(move |range| is_picked(&text[range.clone()])).chain([0..start, end..text.len()])
+}
+
+/// `module` with its comments, and the text around it, turned into spaces. Pragmas stay.
 pub fn without_comments(module: &str) -> String {
-    let start = module_start(module).map_or(0, |at| module[..at].rfind('\n').map_or(0, |end| end + 1));
-    let is_remark =
-        |piece, range: &Range<usize>| piece == Piece::Comment && !module[start + range.start..].starts_with("(*{");
-    let remarks = pieces(&module[start..]).filter(|(piece, range)| is_remark(*piece, range));
-    super::blank(
-        module,
-        remarks.map(|(_, range)| start + range.start..start + range.end).chain(std::iter::once(0..start)),
-    )
+    super::blank(module, ignored(module, |comment| !comment.starts_with("(*{")))
+}
+
+/// What the parser reads in place of `text`, byte for byte. It would look for PlusCal in the comments, and SANY does not.
+pub(super) fn code_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    for range in ignored(text, |_| true) {
+        bytes[range].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    }
+    bytes
 }
 
 /// The string literals of `text`, without their quotes.
@@ -340,6 +386,17 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn a_module_ends_at_its_own_closing_line(
+            body in r#"(x == 1\n|\(\* ==== \*\)|\\\* ====\n|"===="|\n---- MODULE In ----\n====\n)*"#,
+            after in r#"(\(\*\{|"|====| |\n|é|---- MODULE Old ----)*BY x"#,
+        ) {
+            let module = format!("---- MODULE M ----\n{body}\n======\n");
+            let text = format!("{module}{after}");
+            prop_assert_eq!(up_to_module_end(&text), &module);
+            prop_assert!(without_comments(&text).trim_end() == without_comments(&module).trim_end());
+        }
 
         #[test]
         fn plain_code_is_ascii_keeps_lines_and_is_a_fixed_point(text in r#"(\(\*|\*\)|\\\*|/\\|["\\{}a<1>= \n\té])*"#) {

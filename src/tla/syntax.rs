@@ -1,11 +1,12 @@
 //! A parsed module, and ways to walk it that use no stack however deep it is.
 
 use std::ops::ControlFlow;
+use std::sync::mpsc;
 
 pub use tree_sitter::Node;
-use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{ParseOptions, ParseState, Parser, Point, Tree};
 
-use super::line_of;
+use super::lexical::code_bytes;
 
 /// A module with no syntax error.
 pub struct Module {
@@ -14,42 +15,74 @@ pub struct Module {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("syntax error at or before line {line}")]
+#[error("syntax error on line {line}, at {found}")]
 pub struct SyntaxError {
     pub line: usize,
+    found: String,
 }
 
-/// Error recovery can take time that grows with the square of the text, so it is cut short.
-const PROGRESS_CALLS_IN_ERROR: u32 = 50;
+impl SyntaxError {
+    /// At the first word of `code` from `offset` on.
+    fn at(code: &[u8], offset: usize) -> Self {
+        const SHOWN: usize = 30;
+        let start = code.len() - code[offset..].trim_ascii_start().len();
+        let word = code[start..].split(u8::is_ascii_whitespace).next().unwrap_or_default();
+        let (before, found) = match word {
+            [] => (code.trim_ascii_end(), "the end of the text".to_owned()),
+            _ => (&code[..start], format!("`{}`", String::from_utf8_lossy(&word[..word.len().min(SHOWN)]))),
+        };
+        Self { line: before.iter().filter(|byte| **byte == b'\n').count() + 1, found }
+    }
+}
+
+fn parser() -> Parser {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_tlaplus::LANGUAGE.into()).expect("the grammar matches the library");
+    parser
+}
+
+/// Error recovery can take time that grows with the square of the text, so this stops soon after an error.
+fn tree_of(parser: &mut Parser, code: &[u8]) -> Option<Tree> {
+    let mut watch =
+        |state: &ParseState| if state.has_error() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    let options = ParseOptions::new().progress_callback(&mut watch);
+    parser.parse_with_options(&mut |at, _| code.get(at..).unwrap_or_default(), None, Some(options))
+}
+
+/// The end of the last token that fits. A tree shows only what recovery made of an error, so this follows the parser's log.
+fn end_of_valid_prefix(code: &[u8]) -> usize {
+    let (sender, receiver) = mpsc::channel();
+    let mut furthest = Point::default();
+    let mut parser = parser();
+    parser.set_logger(Some(Box::new(move |_, entry| {
+        if let Some(point) = logged_point(entry) {
+            furthest = furthest.max(point);
+        } else if entry.starts_with("resume version") {
+            // Every reading of the text so far has met an error.
+            let _ = sender.send(furthest);
+        }
+    })));
+    tree_of(&mut parser, code);
+    let Point { row, column } = receiver.try_recv().unwrap_or_default();
+    let line_start: usize = code.split_inclusive(|byte| *byte == b'\n').take(row).map(<[u8]>::len).sum();
+    (line_start + column).min(code.len())
+}
+
+fn logged_point(entry: &str) -> Option<Point> {
+    let (row, column) = entry.strip_prefix("process version")?.split_once("row:")?.1.split_once(", col:")?;
+    Some(Point { row: row.parse().ok()?, column: column.parse().ok()? })
+}
 
 impl Module {
+    /// Comments, and the text around the module, may hold anything, and are not in the tree.
     pub fn parse(text: impl Into<String>) -> Result<Self, SyntaxError> {
         let text = text.into();
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_tlaplus::LANGUAGE.into()).expect("the grammar matches the library");
-        let (mut first_error, mut calls_in_error) = (None, 0);
-        let mut watch = |state: &ParseState| {
-            if state.has_error() {
-                first_error.get_or_insert(state.current_byte_offset());
-                calls_in_error += 1;
-            }
-            if calls_in_error > PROGRESS_CALLS_IN_ERROR { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let options = ParseOptions::new().progress_callback(&mut watch);
-        let tree =
-            parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
-        let Some(tree) = tree else {
-            return Err(SyntaxError { line: line_of(&text, first_error.unwrap_or(0).min(text.len())) });
-        };
-        if tree.root_node().has_error() {
-            let errors = descendants(tree.root_node()).filter(|node| node.is_error() || node.is_missing());
-            let earliest_end = errors.map(|node| node.end_position().row + 1).min();
-            return Err(SyntaxError { line: earliest_end.unwrap_or(1) });
+        let code = code_bytes(&text);
+        let is_whole = |tree: &Tree| !tree.root_node().has_error() && child(tree.root_node(), "module").is_some();
+        match tree_of(&mut parser(), &code).filter(is_whole) {
+            Some(tree) => Ok(Self { text, tree }),
+            None => Err(SyntaxError::at(&code, end_of_valid_prefix(&code))),
         }
-        if child(tree.root_node(), "module").is_none() {
-            return Err(SyntaxError { line: 1 });
-        }
-        Ok(Self { text, tree })
     }
 
     pub fn text(&self) -> &str {
@@ -64,7 +97,7 @@ impl Module {
         child(self.tree.root_node(), "module").expect("checked when parsed")
     }
 
-    /// What the module is made of, from `EXTENDS` to the closing line, without comments.
+    /// What the module is made of, from `EXTENDS` to the closing line.
     pub fn units(&self) -> impl Iterator<Item = Node<'_>> {
         children(self.root()).filter(|node| !matches!(node.kind(), "header_line" | "identifier"))
     }
@@ -87,10 +120,6 @@ impl Module {
     }
 }
 
-pub fn is_comment(node: Node) -> bool {
-    matches!(node.kind(), "comment" | "block_comment")
-}
-
 /// The line, counted from 1, on which `node` starts.
 pub fn line(node: Node) -> usize {
     node.start_position().row + 1
@@ -106,29 +135,28 @@ pub fn is_field(name: Node) -> bool {
     name.parent().is_some_and(is_in)
 }
 
-/// The named children of `node`, without comments.
+/// The named children of `node`.
 pub fn children(node: Node<'_>) -> std::vec::IntoIter<Node<'_>> {
-    node.named_children(&mut node.walk()).filter(|child| !is_comment(*child)).collect::<Vec<_>>().into_iter()
+    node.named_children(&mut node.walk()).collect::<Vec<_>>().into_iter()
 }
 
 pub fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
     children(node).find(|child| child.kind() == kind)
 }
 
-/// `node` and all below it in source order, without comments or the insides of strings and step names.
+/// `node` and all below it in source order, without the insides of strings and step names.
 pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     let mut cursor = node.walk();
     let mut finished = false;
-    let every_node = std::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         let current = Some(cursor.node()).filter(|_| !finished)?;
-        if is_comment(current) || is_token(current) || !cursor.goto_first_child() {
+        if is_token(current) || !cursor.goto_first_child() {
             while !finished && !cursor.goto_next_sibling() {
                 finished = !cursor.goto_parent();
             }
         }
         Some(current)
-    });
-    every_node.filter(|node| !is_comment(*node))
+    })
 }
 
 fn is_token(node: Node) -> bool {
@@ -137,4 +165,41 @@ fn is_token(node: Node) -> bool {
 
 pub fn tokens(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     descendants(node).filter(|node| is_token(*node) && !node.byte_range().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn error(body: &str) -> String {
+        Module::parse(format!("---- MODULE M ----\n{body}\n====\n")).err().expect("it is wrong").to_string()
+    }
+
+    #[test]
+    fn an_error_names_the_first_word_that_does_not_fit() {
+        assert_eq!(error("A == 1\nB == {1, , 2}\nC == 3"), "syntax error on line 3, at `,`");
+        assert_eq!(error("A == IF x\n  THEN 1\n\n(* no ELSE *)\n  ]"), "syntax error on line 6, at `]`");
+        assert_eq!(error("THEOREM T\n<1>1. A BY DEF ,\n<1> QED"), "syntax error on line 3, at `,`");
+        assert_eq!(error("A == (1 +"), "syntax error on line 3, at `====`");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn the_line_of_an_error_does_not_depend_on_what_surrounds_it(before in 0..60usize, after in 0..60usize, wrong in "\\)|\\]|\\?|, ,") {
+            let definitions = |count| "A == /\\ x\n     /\\ f[y] = {1}\n".repeat(count);
+            let said = error(&format!("{}B == {{1 {wrong}\n{}", definitions(before), definitions(after)));
+            let expected = format!("on line {},", 2 * before + 2);
+            prop_assert!(said.contains(&expected), "{}", said);
+        }
+
+        #[test]
+        fn comments_and_the_text_around_a_module_may_hold_anything(text in r#"(--algorithm |--fair |\{|\}|;|else |if |:=|"|é|\n|k )*"#) {
+            let module = Module::parse(format!("{text}\n---- MODULE M ----\nA == 1 (*{text}*) + 2\n====\n(*{text}")).unwrap();
+            prop_assert_eq!(module.spelling(module.units().next().unwrap()), "A == 1 + 2");
+        }
+    }
 }

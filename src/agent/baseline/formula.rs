@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::tla::syntax::{Module, Node, children, descendants, is_comment, tokens};
+use crate::tla::syntax::{Module, Node, children, descendants, tokens};
 
 /// These stand among a formula's mentions for any temporal operator, any form of priming, and `NEW P(_)`.
 pub const TEMPORAL: &str = "<temporal>";
@@ -113,7 +113,6 @@ fn flatten(module: &Module, node: Node, renaming: Renaming) -> String {
         "disj_list" => list(" \\/ "),
         "label" => last_part(node),
         "string" => text.to_owned(),
-        _ if is_comment(node) => " ".to_owned(),
         _ if is_binder(node) || (is_reference(node) && !is_qualified(module, node)) => {
             renaming(text).unwrap_or_else(|| text.to_owned())
         }

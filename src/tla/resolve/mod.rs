@@ -392,8 +392,7 @@ pub fn step_name(label: &str) -> String {
 /// The methods in a pragma such as `(*{ by (prover: "smt3") }*)` that follows a definition's body.
 fn methods_after(text: &Module, definition: Node, body: Node) -> Vec<String> {
     let unit = definition.parent().filter(|parent| parent.kind() == "local_definition").unwrap_or(definition);
-    let mut later = std::iter::successors(unit.next_sibling(), Node::next_sibling);
-    let end = later.find(|node| !super::syntax::is_comment(*node)).map_or(unit.end_byte(), |next| next.start_byte());
+    let end = unit.next_sibling().map_or(unit.end_byte(), |next| next.start_byte());
     let Some((_, pragma)) = text.text()[body.end_byte()..end].split_once("(*{") else { return Vec::new() };
     let method = |rest: &str| rest.trim_start_matches([' ', ':', '"']).split('"').next().unwrap_or_default().to_owned();
     let methods: Vec<String> = pragma.split("prover").skip(1).map(method).collect();

@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use crate::suite::SourceFile;
+use super::Checker;
+use crate::audit::on_a_deep_stack;
+use crate::suite::{SourceFile, Task};
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
+use crate::tla::resolve::Reader;
 use crate::tla::respell::respelled;
 use crate::tla::syntax::Module;
 use crate::toolchain::Toolchain;
@@ -46,6 +49,33 @@ impl ParsedModules {
     }
 }
 
+/// What a task's text means.
+pub struct Reading<'a> {
+    pub main: &'a Module,
+    /// The main one, then all that it reaches.
+    pub modules: Vec<&'a Module>,
+    /// One for each module.
+    pub outlines: Vec<Arc<Outline>>,
+    pub reader: Reader<'a>,
+}
+
+impl Checker {
+    /// Does `work` on `text`, in the context of `task`. Runs no tool, and gives `None` for what cannot be read.
+    pub fn read<T: Send>(&self, task: &Task, text: &str, work: impl FnOnce(&Reading) -> T + Send) -> Option<T> {
+        let texts = closure(&self.toolchain, (task.file.module.clone(), text.to_owned()), &task.context).ok()?;
+        let context = texts[1..].iter().map(|(name, text)| self.parsed.get(name, text).ok());
+        let (main, context): (_, Vec<_>) = (Module::parse(text).ok()?, context.collect::<Option<_>>()?);
+        let read = || {
+            let modules: Vec<&Module> = std::iter::once(&main).chain(context.iter().map(|one| &one.module)).collect();
+            let outlines =
+                std::iter::once(Arc::new(Outline::of(&main))).chain(context.iter().map(|one| one.outline.clone()));
+            let reader = Reader::new(&main, &modules[1..], &|_| false);
+            work(&Reading { main: &main, modules, outlines: outlines.collect(), reader })
+        };
+        on_a_deep_stack(read).ok()?.ok()
+    }
+}
+
 /// `main`, then every module that it reaches, without comments. The task's context comes before the libraries.
 pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceFile]) -> Result<Vec<(String, String)>> {
     let mut modules = vec![main];
@@ -66,6 +96,11 @@ pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceF
         next += 1;
     }
     Ok(modules)
+}
+
+pub fn reaches(toolchain: &Toolchain, task: &Task, module: &str) -> bool {
+    let modules = closure(toolchain, (task.file.module.clone(), task.file.text.clone()), &task.context);
+    modules.is_ok_and(|modules| modules.iter().any(|(name, _)| name == module))
 }
 
 pub fn is_built_in(module: &str) -> bool {

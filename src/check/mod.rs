@@ -36,6 +36,7 @@ pub use self::canary::TRUTHS;
 use self::cores::{Cores, Share};
 use self::judge::Case;
 pub use self::judge::Searched;
+pub use self::library::Reading;
 pub use self::limits::Limits;
 pub use self::prover::{PROVER_COMMAND, prover_main};
 use self::rules::{Examined, Import, Refusal};
@@ -214,14 +215,17 @@ impl Checker {
     /// A library's theorems hold of the libraries that it imports, and not of a task's modules of the same names.
     fn objection_to(&self, import: &Import, task: &Task) -> Option<Reason> {
         let name = import.module.as_str();
-        if self.toolchain.parts.is_none() || PROOF_LIBRARIES.contains(&name) {
+        // The oldest tasks come with copies of the libraries, and a task's own imports are its author's choice.
+        let is_trusted = PROOF_LIBRARIES.contains(&name)
+            && (task.mode != Mode::ProofFromScratchModule || library::reaches(&self.toolchain, task, name));
+        if self.toolchain.parts.is_none() || is_trusted {
             return None;
         }
         let importer = (task.file.module.clone(), format!("---- MODULE M ----\nEXTENDS {name}\n===="));
         let why = match library::closure(&self.toolchain, importer, &[]) {
             Err(error) => format!("{error:#}"),
             Ok(modules) => modules[1..].iter().find_map(|(module, text)| match self.parsed.get(module, text) {
-                _ if task.files().any(|file| file.module == *module) => {
+                _ if task.files().any(|file| file.module == *module) && !PROOF_LIBRARIES.contains(&module.as_str()) => {
                     Some(format!("it needs {module}, and the task has a module of that name"))
                 }
                 parsed => parsed.err().map(|error| format!("{error:#}")),

@@ -18,6 +18,8 @@ pub mod audit;
 
 pub mod check;
 
+pub mod validate;
+
 pub mod agent;
 
 pub mod reward;

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 
 use super::check::TlapmArgs;
 use super::common::{CheckLimitArgs, ToolArgs, jobs_parser, print};
-use super::verdicts::{Untouched, Verdicts};
 use crate::check::Limits;
 use crate::refuse;
 use crate::report::progress;
 use crate::report::table::Document;
-use crate::suite::generate::{Options, Output, Source, Tasks};
-use crate::suite::{Mode, Suite};
-use crate::support::files::{parent, read_text};
-use crate::support::{excerpt, parallel};
+use crate::suite::Mode;
+use crate::suite::generate::Dropped;
+use crate::support::files::read_text;
+use crate::support::parallel;
+use crate::validate::{Gates, Generated, Generation, Sources, Verdicts};
 
 #[derive(clap::Args)]
 pub struct GenerateArgs {
@@ -27,6 +27,9 @@ pub struct GenerateArgs {
     /// The folder of specifications with proofs
     #[arg(long, value_name = "DIR", default_value = "source")]
     source_dir: PathBuf,
+    /// Another folder to look for imported modules in
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
     /// Where the tasks and their manifest go [default: benchmark/<mode>]
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -42,7 +45,7 @@ pub struct GenerateArgs {
     /// Also make tasks of theorems that have no proof
     #[arg(long)]
     allow_no_proof: bool,
-    /// Keep tasks that SANY rejects or that PROOF OBVIOUS solves. Needs no toolchain
+    /// Keep tasks that SANY rejects or that are free passes. Needs no toolchain
     #[arg(long)]
     skip_gates: bool,
     /// CPU seconds for PROOF OBVIOUS on one task; 0 = no limit
@@ -70,39 +73,16 @@ pub struct GenerateArgs {
 }
 
 pub fn generate(arguments: GenerateArgs) -> Result<u8> {
-    let mut options = arguments.options()?;
-    let (sources, mode) = (arguments.sources()?, arguments.mode);
+    if arguments.legacy || arguments.shared_model {
+        refuse!(
+            "--legacy and --shared-model ask for layouts with no manifest, which are read but not written; leave them out to get the layout with a manifest and markers"
+        );
+    }
+    let mode = arguments.mode;
     let folder = arguments.output_dir.clone().unwrap_or_else(|| Path::new("benchmark").join(mode.to_string()));
-    let mut output = Output::open(&folder, mode)?;
-    if !arguments.verify {
-        output.claim()?;
-    }
-    let chosen_before = output.theorem_manifest().filter(|_| options.only.is_none());
-    let chosen_before =
-        chosen_before.map(|path| Suite::open(parent(parent(&path)), Mode::ProofFromScratch)).transpose()?;
-    if let Some(theorems) = &chosen_before {
-        options.only = Some(theorems.entries.iter().map(|entry| entry.id.clone()).collect());
-    }
-
-    let (mut tasks, specifications) = Tasks::read(&sources, &options, arguments.jobs())?;
-    match (&chosen_before, &options.only) {
-        (Some(theorems), _) => tasks.keep_those_of(theorems),
-        (None, Some(listed)) => refuse_unknown(listed, &tasks)?,
-        (None, None) => {}
-    }
-    if arguments.filter.is_some() || !arguments.files.is_empty() {
-        output.keep_others(&specifications)?;
-    }
-    if chosen_before.is_none() {
-        tasks.drop_repeats(&output.kept.posed);
-        arguments.gate(&mut tasks)?;
-    }
-    if mode == Mode::ProofFromScratchModule {
-        tasks = tasks.into_modules(&specifications, &options);
-        arguments.gate(&mut tasks)?;
-    }
+    let generated = arguments.make_tasks(&folder)?;
     if arguments.verify {
-        let differences = output.differences(&tasks, &specifications)?;
+        let differences = generated.differences()?;
         print(
             format!("{}\n{} files of {} differ", differences.join("\n"), differences.len(), folder.display())
                 .trim_start(),
@@ -110,124 +90,59 @@ pub fn generate(arguments: GenerateArgs) -> Result<u8> {
         return Ok(if differences.is_empty() { 0 } else { super::FAILED });
     }
 
-    print(dropped_table(&tasks))?;
-    let total = tasks.posed.len() + output.kept.posed.len();
-    ensure!(
-        total > 0,
-        "no theorem became a task, so nothing was written; {}",
-        match mode {
-            Mode::ProofCompletion => "a task needs a named theorem with a proof",
-            _ => "a task needs a THEOREM with a proof, or --allow-no-proof",
-        }
-    );
-    let next = match output.suite() {
+    print(dropped_table(generated.dropped()))?;
+    let (made, dropped, total) = (generated.made(), generated.dropped().len(), generated.total());
+    let next = match generated.suite() {
         Some(suite) => format!("Next: tlaps-bench validate --suite {} --mode {}", suite.display(), mode),
         None => format!("--suite finds tasks only in a folder named {0}; use --output-dir DIR/{0}", mode),
     };
-    output.write(&tasks, &specifications, &arguments.source_dir)?;
-    let (made, dropped) = (tasks.posed.len(), tasks.dropped.len());
+    generated.write()?;
     print(format!("Tasks: {made} made, {dropped} dropped, {total} now in {}\n{next}", folder.display()))
 }
 
 impl GenerateArgs {
-    fn jobs(&self) -> usize {
-        self.jobs.unwrap_or_else(parallel::cores)
-    }
-
-    fn options(&self) -> Result<Options> {
-        if self.legacy || self.shared_model {
-            refuse!(
-                "--legacy and --shared-model ask for layouts with no manifest, which are read but not written; leave them out to get the layout with a manifest and markers"
-            );
-        }
-        let only = match self.task_list.as_deref().map(read_text).transpose() {
-            Ok(text) => {
-                text.map(|text| text.lines().map(str::trim).filter(|id| !id.is_empty()).map(Into::into).collect())
-            }
-            Err(error) => refuse!("{error:#}; --task-list takes a file of task ids"),
+    fn make_tasks(&self, folder: &Path) -> Result<Generated> {
+        let open = || {
+            let checker = self.tlapm.over(&self.tools).checker()?;
+            Verdicts::new(checker, self.check.with_timeout(self.timeout), !self.no_cache)
         };
-        Ok(Options { mode: self.mode.min(Mode::ProofFromScratch), allow_no_proof: self.allow_no_proof, only })
-    }
-
-    fn sources(&self) -> Result<Vec<Source>> {
-        let mut sources = match &self.files[..] {
-            [] => Source::all_under(&self.source_dir)?,
-            files => files.iter().map(|file| Source::named(file, &self.source_dir)).collect::<Result<_>>()?,
-        };
-        if sources.is_empty() {
-            refuse!(
-                "{} has no .tla file; give --source-dir the folder of your specifications",
-                self.source_dir.display()
-            );
-        }
-        if let Some(filter) = &self.filter {
-            let (parts, all) = (filter.split(',').map(str::trim).filter(|part| !part.is_empty()), sources.len());
-            let example = sources.iter().map(|source| source.id.clone()).min().unwrap_or_default();
-            sources.retain(|source| parts.clone().any(|part| source.id.contains(part)));
-            if sources.is_empty() {
-                refuse!(
-                    "--filter {filter:?} matches none of the {all} specifications; it looks at paths such as {example}"
-                );
-            }
-        }
-        sources.sort();
-        sources.dedup_by(|a, b| a.path.canonicalize().ok() == b.path.canonicalize().ok() && a.id == b.id);
-        if let Some([a, b]) = sources.array_windows().find(|[a, b]| a.id == b.id) {
-            refuse!(
-                "{} and {} would both be {}; put them under one --source-dir",
-                a.path.display(),
-                b.path.display(),
-                a.id
-            );
-        }
-        Ok(Source::originals_first(sources))
-    }
-
-    /// Gives each untouched task to the grader.
-    fn gate(&self, tasks: &mut Tasks) -> Result<()> {
-        if self.skip_gates || tasks.posed.is_empty() {
-            return Ok(());
-        }
-        let verdicts = Verdicts::new(
-            self.tlapm.over(&self.tools).checker()?,
-            self.check.with_timeout(self.timeout),
-            !self.no_cache,
-        )?;
-        let bar = progress::bar(tasks.posed.len());
-        let objections = parallel::map(&tasks.posed, self.jobs(), |posed| {
-            let judged = verdicts.check(&posed.task, &posed.task.file.text);
+        let bar = progress::bar(0);
+        let tell = |tasks: usize| {
+            bar.set_length(tasks as u64);
             bar.inc(1);
-            match judged.as_untouched() {
-                Untouched::Unproved => Ok(None),
-                Untouched::Proved => Ok(Some("PROOF OBVIOUS already proves it".to_owned())),
-                Untouched::Invalid(why) => Ok(Some(why)),
-                Untouched::Unknown(why) => {
-                    bail!(
-                        "cannot check {}, so nothing was written: {why}. `tlaps-bench doctor` may show why",
-                        posed.entry.id
-                    )
-                }
+            if bar.position() == tasks as u64 {
+                bar.reset();
             }
-        });
+        };
+        let generation = Generation {
+            mode: self.mode,
+            sources: Sources {
+                folder: &self.source_dir,
+                files: &self.files,
+                filter: self.filter.as_deref(),
+                include: &self.include,
+            },
+            output: folder,
+            allow_no_proof: self.allow_no_proof,
+            only: self.task_list.as_deref().map(listed_ids).transpose()?,
+            gates: (!self.skip_gates).then_some(Gates { open: &open, tell: &tell }),
+            jobs: self.jobs.unwrap_or_else(parallel::cores),
+        };
+        let generated = generation.run(!self.verify);
         bar.finish_and_clear();
-        let mut objections = objections.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
-        tasks.drop_where(|_| objections.next().flatten());
-        Ok(())
+        generated
     }
 }
 
-fn refuse_unknown(listed: &BTreeSet<String>, tasks: &Tasks) -> Result<()> {
-    let posed = tasks.posed.iter().map(|posed| &posed.entry.id);
-    let found: BTreeSet<&String> = posed.chain(tasks.dropped.iter().map(|dropped| &dropped.id)).collect();
-    let unknown: Vec<&str> = listed.iter().filter(|id| !found.contains(id)).map(String::as_str).collect();
-    if !unknown.is_empty() {
-        refuse!("no theorem gives {}; correct --task-list, or --mode", excerpt(&unknown.join(", "), 2000));
+fn listed_ids(path: &Path) -> Result<BTreeSet<String>> {
+    match read_text(path) {
+        Ok(text) => Ok(text.lines().map(str::trim).filter(|id| !id.is_empty()).map(Into::into).collect()),
+        Err(error) => refuse!("{error:#}; --task-list takes a file of task ids"),
     }
-    Ok(())
 }
 
-fn dropped_table(tasks: &Tasks) -> String {
-    let mut rows: Vec<_> = tasks.dropped.iter().map(|dropped| [dropped.id.clone(), dropped.reason.clone()]).collect();
+fn dropped_table(dropped: &[Dropped]) -> String {
+    let mut rows: Vec<_> = dropped.iter().map(|dropped| [dropped.id.clone(), dropped.reason.clone()]).collect();
     if rows.is_empty() {
         return String::new();
     }

@@ -17,7 +17,6 @@ mod status;
 mod submit;
 mod toolchain;
 mod validate;
-mod verdicts;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -27,9 +27,11 @@ pub mod status;
 pub mod table;
 pub mod tables;
 mod transcript;
+mod validation;
 pub mod website;
 
 pub use self::cohort::Cohort;
 pub use self::curve::Budgets;
 pub use self::load::{Run, read_records};
 pub use self::score::{Score, Scoring};
+pub use self::validation::Validation;

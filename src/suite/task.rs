@@ -9,7 +9,9 @@ use super::Mode;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
-use crate::tla::template::{PLACEHOLDER, Template};
+use crate::tla::lexical::up_to_module_end;
+use crate::tla::syntax::{Module, Node};
+use crate::tla::template::{Hole, PLACEHOLDER, Template};
 
 #[derive(Debug, Clone)]
 pub struct SourceFile {
@@ -21,6 +23,11 @@ impl SourceFile {
     pub fn read(path: &Path) -> Result<Self> {
         let module = path.file_stem().with_context(|| format!("{} is not a file", path.display()))?;
         Ok(Self { module: module.to_string_lossy().into_owned(), text: read_text(path)? })
+    }
+
+    /// What an agent gets. Answers may stand after the end of the module, and hashes cover the whole file.
+    pub fn shown(&self) -> &str {
+        up_to_module_end(&self.text)
     }
 
     pub fn name(&self) -> String {
@@ -66,6 +73,16 @@ impl Task {
     pub fn is_untouched(&self) -> bool {
         let holes = self.template.locate(&self.file.text).unwrap_or_default();
         holes.into_iter().all(|hole| matches!(self.file.text[hole].trim(), "" | PLACEHOLDER | "PROOF OMITTED"))
+    }
+
+    /// The theorem of each proof region, in `posed`, which is the task's own file.
+    pub fn theorems<'a>(&self, posed: &'a Module) -> Result<Vec<Node<'a>>> {
+        let ranges = self.template.locate(posed.text()).ok().context("the task does not match its own regions")?;
+        let proofs = self.template.holes.iter().zip(ranges).filter(|(hole, _)| **hole != Hole::Helpers);
+        let theorem_before = |start: usize| {
+            posed.units().take_while(|unit| unit.start_byte() < start).last().filter(|unit| unit.kind() == "theorem")
+        };
+        proofs.map(|(_, range)| theorem_before(range.start).context("a proof region has no theorem")).collect()
     }
 
     /// The task file, then its context.

@@ -62,15 +62,20 @@ fn specification_of(id: &str) -> String {
 
 /// The modules that `path` imports, directly or not, from beside it or else from the first of `folders` that has them.
 pub fn imported_files(path: &Path, folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let folders = || std::iter::once(parent(path)).chain(folders.iter().map(PathBuf::as_path));
-    let file = |name: &str| folders().map(|folder| folder.join(format!("{name}.tla"))).find(|file| file.is_file());
+    let file = |name: &str| module_file(name, path, folders);
     let imports = |path: &Path| Ok(Header::read(&read_text(path)?).unwrap_or_default().imports);
     let reached = closure(imports(path)?, |name| file(name).map(|file| imports(&file)).transpose())?;
     Ok(reached.iter().filter_map(|name| file(name)).filter(|other| other.file_name() != path.file_name()).collect())
 }
 
+/// The file of the module `name`, beside `importer` or else in the first of `folders` that has it.
+pub fn module_file(name: &str, importer: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
+    let folders = std::iter::once(parent(importer)).chain(folders.iter().map(PathBuf::as_path));
+    folders.map(|folder| folder.join(format!("{name}.tla"))).find(|file| file.is_file())
+}
+
 /// The names reached from `roots`, without those for which `imports` gives `None`.
-fn closure(
+pub fn closure(
     roots: impl IntoIterator<Item = String>,
     imports: impl Fn(&str) -> Result<Option<Vec<String>>>,
 ) -> Result<BTreeSet<String>> {

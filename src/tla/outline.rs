@@ -70,16 +70,22 @@ impl Outline {
 
     /// The modules that this one reaches, each once and after those that it imports.
     pub fn dependencies(&self, resolve: Resolver) -> Vec<Arc<Outline>> {
-        fn visit(outline: &Outline, resolve: Resolver, seen: &mut HashSet<String>, found: &mut Vec<Arc<Outline>>) {
-            for name in outline.units.iter().flat_map(|unit| &unit.imports) {
-                if let Some(imported) = seen.insert(name.clone()).then(|| resolve(name)).flatten() {
-                    visit(&imported, resolve, seen, found);
-                    found.push(imported);
-                }
+        self.reached(resolve, |_| true, &mut HashSet::from([self.name.clone()]))
+    }
+
+    /// Those of its dependencies that it reaches by `EXTENDS` alone.
+    pub fn lineage(&self, resolve: Resolver) -> Vec<Arc<Outline>> {
+        self.reached(resolve, |unit| unit.kind == UnitKind::Extends, &mut HashSet::from([self.name.clone()]))
+    }
+
+    fn reached(&self, resolve: Resolver, follows: fn(&Unit) -> bool, seen: &mut HashSet<String>) -> Vec<Arc<Outline>> {
+        let mut found = Vec::new();
+        for name in self.units.iter().filter(|unit| follows(unit)).flat_map(|unit| &unit.imports) {
+            if let Some(imported) = seen.insert(name.clone()).then(|| resolve(name)).flatten() {
+                found.extend(imported.reached(resolve, follows, seen));
+                found.push(imported);
             }
         }
-        let mut found = Vec::new();
-        visit(self, resolve, &mut HashSet::from([self.name.clone()]), &mut found);
         found
     }
 

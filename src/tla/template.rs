@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexical::without_comments;
+use super::lexical::{up_to_module_end, without_comments};
 use super::syntax::{Module, line};
 
 pub const BEGIN_HELPERS: &str = "\\* BEGIN AGENT HELPERS";
@@ -22,6 +22,8 @@ pub enum Hole {
 pub struct Template {
     /// One more than there are holes. Markers belong to the fixed text.
     fixed: Vec<String>,
+    /// What follows the module. The agent does not get it, so a submission may lack it.
+    trailer: String,
     pub holes: Vec<Hole>,
     pub marked: bool,
 }
@@ -36,6 +38,7 @@ pub struct Departure {
 impl Template {
     /// `with_helpers` gives a task with no markers a hole above its theorem.
     pub fn parse(text: &str, with_helpers: bool) -> Result<Self, String> {
+        let (text, trailer) = text.split_at(up_to_module_end(text).len());
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
         let marked = lines.iter().any(|line| line.starts_with(BEGIN_PROOF));
         let holes = if marked { marked_holes(&lines)? } else { unmarked_holes(text, &lines, with_helpers)? };
@@ -46,7 +49,8 @@ impl Template {
             from = range.end;
         }
         fixed.push(lines[from..].concat());
-        Ok(Self { fixed, holes: holes.into_iter().map(|(hole, _)| hole).collect(), marked })
+        let holes = holes.into_iter().map(|(hole, _)| hole).collect();
+        Ok(Self { fixed, trailer: trailer.trim_end().to_owned(), holes, marked })
     }
 
     /// The task with one body in each hole.
@@ -62,12 +66,14 @@ impl Template {
     /// The bytes of `submission` that fill each hole.
     /// Blank lines, trailing spaces, the length of the closing line and the footer are not part of the fixed text.
     pub fn locate(&self, submission: &str) -> Result<Vec<Range<usize>>, Departure> {
-        let lines = significant_lines(without_footer(submission));
+        let is_module = |rest: &&str| !self.trailer.is_empty() && rest.trim_end().ends_with("====");
+        let module = submission.trim_end().strip_suffix(&self.trailer).filter(is_module).unwrap_or(submission);
+        let lines = significant_lines(without_footer(module));
         let mut holes = Vec::new();
         let mut next = 0;
         for (index, chunk) in self.fixed.iter().enumerate() {
             let is_last = index == self.holes.len();
-            let wanted = significant_lines(if is_last { without_footer(chunk) } else { chunk });
+            let wanted = significant_lines(chunk);
             if let Some((found, closing)) = lines.last().zip(wanted.last()).filter(|_| is_last)
                 && found.text != closing.text
             {

@@ -18,8 +18,17 @@ pub struct Verdicts {
     reuses: bool,
 }
 
+/// What the provers get.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub(super) enum Effort {
+    /// The whole context, and short budgets. Only a pass is final.
+    Short,
+    /// What the grader gives them.
+    Full,
+}
+
 #[derive(Serialize, Deserialize)]
-pub struct Judged {
+pub(super) struct Judged {
     pub verdict: Verdict,
     /// The first reason behind the verdict.
     pub reason: Option<Reason>,
@@ -27,22 +36,14 @@ pub struct Judged {
     pub was_known: bool,
 }
 
-/// What a task is worth, going by the verdict on its untouched text.
-pub enum Untouched {
-    Unproved,
-    Proved,
-    Invalid(String),
-    Unknown(String),
-}
-
 impl Verdicts {
     pub fn new(checker: Checker, limits: Limits, reuses: bool) -> Result<Self> {
         Ok(Self { checker, folder: cache_dir()?.join("verdicts"), limits, reuses })
     }
 
-    pub fn check(&self, task: &Task, submission: &str) -> Judged {
+    pub(super) fn check(&self, task: &Task, submission: &str, effort: Effort) -> Judged {
         let toolchain = self.checker.toolchain.identity.digest;
-        let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
+        let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission), effort);
         let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
         let for_this_limit = for_any_limit.with_extension(Digest::of_json(&self.limits).short());
         // A torn file only fails to load.
@@ -50,7 +51,8 @@ impl Verdicts {
         if let Some(known) = known.filter(|_| self.reuses) {
             return Judged { was_known: true, ..known };
         }
-        let options = check::Options::within(self.limits);
+        let is_short = effort == Effort::Short;
+        let options = check::Options { full: is_short, short_only: is_short, ..check::Options::within(self.limits) };
         let report = self.checker.check(task, submission.as_bytes(), &options, &StepCache::default());
         let judged = Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false };
         let path = match judged.code() {
@@ -74,17 +76,5 @@ impl Judged {
     pub fn summary(&self) -> String {
         let text = self.reason.as_ref().map(Reason::to_string).unwrap_or_default();
         excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 240)
-    }
-
-    pub fn as_untouched(&self) -> Untouched {
-        use Code::*;
-        match self.code() {
-            None => Untouched::Proved,
-            Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | Unconfirmed) => {
-                Untouched::Unproved
-            }
-            Some(ToolFailed | NotGraded) => Untouched::Unknown(self.summary()),
-            Some(_) => Untouched::Invalid(self.summary()),
-        }
     }
 }

@@ -1,13 +1,13 @@
 //! The text of a task: its own file, what its specification gives it, and the modules that those import.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::Specification;
 use super::needs::{Needs, is_extends, merged};
 use super::sources::Parsed;
 use super::targets::{Target, statement};
+use super::{Specification, libraries};
 use crate::suite::reference::indented;
 use crate::suite::{Mode, SourceFile};
 use crate::tla::outline::{Unit, UnitKind, without_local};
@@ -15,12 +15,12 @@ use crate::tla::rename::{Renaming, names};
 use crate::tla::syntax::Node;
 use crate::tla::template::{BEGIN_HELPERS, BEGIN_PROOF, END_HELPERS, END_PROOF, PLACEHOLDER};
 
-/// The helper region may not import, so every task from scratch gets these.
-const LIBRARIES: &str = "LOCAL INSTANCE TLAPS
-LOCAL NatInductionLib == INSTANCE NaturalsInduction
-LOCAL FiniteSetTheoremsLib == INSTANCE FiniteSetTheorems
-LOCAL WellFoundedInductionLib == INSTANCE WellFoundedInduction
-";
+/// The helper region may not import, so a task from scratch gets these beside TLAPS, each under its alias.
+const LIBRARIES: [[&str; 2]; 3] = [
+    ["NatInductionLib", "NaturalsInduction"],
+    ["FiniteSetTheoremsLib", "FiniteSetTheorems"],
+    ["WellFoundedInductionLib", "WellFoundedInduction"],
+];
 
 /// A unit without its proof.
 struct Piece<'a> {
@@ -35,6 +35,8 @@ pub struct Layers<'a> {
     specification: &'a Specification,
     /// For each module, one for each unit.
     pieces: Vec<Vec<Piece<'a>>>,
+    /// For each module, whether it stands in for a library.
+    is_whole: Vec<bool>,
     /// Only from scratch.
     needs: Option<Needs>,
 }
@@ -46,21 +48,21 @@ impl<'a> Layers<'a> {
             units.map(|(unit, node)| Piece::new(parsed, unit, node, module == 0)).collect()
         });
         let needs = (mode != Mode::ProofCompletion).then(|| Needs::new(specification));
-        Self { specification, pieces: pieces.collect(), needs }
+        let is_whole = (0..specification.modules.len()).map(|module| specification.stands_in(module)).collect();
+        Self { specification, pieces: pieces.collect(), is_whole, needs }
     }
 
     /// The task `name` for the theorem at `index`, the module that it extends, and all others that it needs.
     pub fn of(&self, name: &str, index: usize) -> Result<(SourceFile, SourceFile, Vec<SourceFile>)> {
-        let (before, target) = (&self.pieces[0][..index], &self.pieces[0][index]);
-        // USE and HIDE reach only the proofs of their own module.
-        let directives: Vec<&Piece> = before.iter().filter(|piece| piece.unit.kind == UnitKind::UseOrHide).collect();
+        let target = &self.pieces[0][index];
         let (suffix, preamble, mut kept) = match &self.needs {
             Some(needs) => {
-                ("Defs", format!("\n{LIBRARIES}\n{BEGIN_HELPERS}\n{END_HELPERS}\n"), self.stating(needs, &[index]))
+                let preamble = format!("\n{}\n{BEGIN_HELPERS}\n{END_HELPERS}\n", self.libraries());
+                ("Defs", preamble, self.stating(needs, &[index]))
             }
             None => {
-                let preamble = directives.iter().map(|piece| piece.text.as_str()).collect();
-                ("Scaffold", preamble, self.without_restatements(target, &directives))
+                let preamble = self.directives(index).map(|piece| piece.text.as_str()).collect();
+                ("Scaffold", preamble, self.without_restatements(index))
             }
         };
         // What follows the theorem is out of its scope, and could clash with the names that it binds.
@@ -74,7 +76,22 @@ impl<'a> Layers<'a> {
         Ok((module(name, &body), given, self.imported(&kept)?))
     }
 
-    /// The same for the module task `name`, which has all of `targets`.
+    /// `USE` and `HIDE` reach only the later proofs of their own module.
+    fn directives(&self, index: usize) -> impl Iterator<Item = &Piece<'a>> {
+        self.pieces[0][..index].iter().filter(|piece| piece.unit.kind == UnitKind::UseOrHide)
+    }
+
+    /// Without those that would rest on a module of the author's, of which their theorems need not hold.
+    fn libraries(&self) -> String {
+        let is_the_authors = |name: &String| name != "TLAPS" && self.specification.position(name) > Some(0);
+        let is_untouched = |library: &str| !self.specification.reached_from(library).iter().any(is_the_authors);
+        let usable = LIBRARIES.iter().filter(|[_, library]| is_untouched(library));
+        let instances: String =
+            usable.map(|[alias, library]| format!("LOCAL {alias} == INSTANCE {library}\n")).collect();
+        format!("LOCAL INSTANCE TLAPS\n{instances}")
+    }
+
+    /// Like [`Self::of`], for the module task `name`, which has all of `targets`.
     pub fn of_all(&self, name: &str, targets: &[Target]) -> Result<(SourceFile, SourceFile, Vec<SourceFile>)> {
         let needs = self.needs.as_ref().expect("a module task is from scratch");
         let mut kept = self.stating(needs, &targets.iter().map(|target| target.index).collect::<Vec<_>>());
@@ -105,42 +122,71 @@ impl<'a> Layers<'a> {
         without_blank_lines(&indented(&text, target.theorem.start_byte()..end))
     }
 
-    /// The modules that the first of `kept` imports, directly or not.
+    /// The author's modules that the first of `kept` imports, directly or by way of others, libraries included.
     fn imported(&self, kept: &[Vec<&Piece>]) -> Result<Vec<SourceFile>> {
-        let mut imported = BTreeMap::new();
-        let mut pending: Vec<&Piece> = kept[0].clone();
-        while let Some(piece) = pending.pop() {
-            for name in &piece.unit.imports {
-                if let Some(other) = self.specification.position(name).filter(|_| !imported.contains_key(name)) {
-                    ensure!(other != 0, "{name} imports itself");
+        let imports = |module: usize| kept[module].iter().flat_map(|piece| &piece.unit.imports).map(String::as_str);
+        ensure!(
+            !(0..kept.len())
+                .flat_map(imports)
+                .any(|name| self.specification.position(name) == Some(0) && !libraries::is_known(name)),
+            "{} imports itself",
+            self.specification.modules[0].file.module
+        );
+        let (mut imported, mut seen) = (BTreeMap::new(), HashSet::new());
+        let mut pending: Vec<&str> = imports(0).collect();
+        while let Some(name) = pending.pop() {
+            match self.specification.position(name) {
+                _ if !seen.insert(name) => {}
+                Some(0) | None => pending.extend(libraries::imports(name).map(|name| -> &str { name })),
+                Some(other) => {
                     imported.insert(name, render(name, &kept[other])?);
-                    pending.extend(&kept[other]);
+                    pending.extend(imports(other));
                 }
             }
         }
         Ok(imported.into_values().collect())
     }
 
-    /// What it takes to state the theorems at `indexes`.
-    fn stating(&self, needs: &Needs, indexes: &[usize]) -> Vec<Vec<&Piece<'a>>> {
-        let modules = self.pieces.iter().zip(needs.of(indexes)).map(|(pieces, needed)| {
-            let pieces = pieces.iter().zip(needed).filter(|(piece, needed)| *needed && piece.claim.is_none());
-            pieces.map(|(piece, _)| piece).collect()
+    /// The pieces that `is_kept` picks by their module and position, and all of each module that stands in for a library.
+    fn keeping(&self, is_kept: impl Fn(usize, usize, &Piece<'a>) -> bool) -> Vec<Vec<&Piece<'a>>> {
+        let modules = self.pieces.iter().enumerate().map(|(module, pieces)| {
+            let kept = pieces
+                .iter()
+                .enumerate()
+                .filter(|(index, piece)| self.is_whole[module] || is_kept(module, *index, piece));
+            kept.map(|(_, piece)| piece).collect()
         });
         modules.collect()
     }
 
-    /// All but the theorems that already say what `target` says, unless its human proof cites them.
-    fn without_restatements(&self, target: &Piece, directives: &[&Piece]) -> Vec<Vec<&Piece<'a>>> {
+    /// What it takes to state the theorems at `indexes`.
+    fn stating(&self, needs: &Needs, indexes: &[usize]) -> Vec<Vec<&Piece<'a>>> {
+        let needed = needs.of(indexes);
+        self.keeping(|module, index, piece| needed[module][index] && piece.claim.is_none())
+    }
+
+    /// All but the theorems that already say what the one at `index` says, unless its human proof cites them.
+    fn without_restatements(&self, index: usize) -> Vec<Vec<&Piece<'a>>> {
         let same_scope = merged(self.specification, 0, is_extends);
-        let is_cited = |name: &String| {
-            target.unit.proof_uses.contains(name) || directives.iter().any(|piece| piece.unit.uses.contains(name))
-        };
-        let restates = |piece: &Piece| piece.claim == target.claim && !piece.unit.names.iter().any(is_cited);
-        let modules = self.pieces.iter().enumerate().map(|(module, pieces)| {
-            pieces.iter().filter(|piece| !(same_scope.contains(&module) && restates(piece))).collect()
-        });
-        modules.collect()
+        let restates =
+            |piece: &Piece<'a>| piece.claim == self.pieces[0][index].claim && self.cited(index, piece).is_none();
+        self.keeping(|module, _, piece| !(same_scope.contains(&module) && restates(piece)))
+    }
+
+    /// The name of a theorem that says the same as the one at `index`, and that its completion task would have to give.
+    pub fn restatement(&self, index: usize) -> Option<&'a String> {
+        let extended = merged(self.specification, 0, is_extends).into_iter().skip(1);
+        let givens = extended.flat_map(|module| &self.pieces[module]).chain(&self.pieces[0][..index]);
+        let mut same = givens.filter(|piece| self.needs.is_none() && piece.claim == self.pieces[0][index].claim);
+        same.find_map(|piece| self.cited(index, piece))
+    }
+
+    /// The name by which the human proof of the theorem at `index` cites `piece`.
+    fn cited(&self, index: usize, piece: &Piece<'a>) -> Option<&'a String> {
+        piece.unit.names.iter().find(|name| {
+            self.pieces[0][index].unit.proof_uses.contains(*name)
+                || self.directives(index).any(|directive| directive.unit.uses.contains(*name))
+        })
     }
 }
 

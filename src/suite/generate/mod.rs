@@ -1,6 +1,8 @@
 //! Makes tasks from specifications with proofs. The same specifications give the same bytes.
 
+mod includes;
 mod layers;
+mod libraries;
 mod modules;
 mod needs;
 mod output;
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::layers::Layers;
 pub(super) use self::modules::derive;
 pub use self::output::Output;
+pub(super) use self::sources::Parsed;
 pub use self::sources::{Source, Specification};
 use self::targets::Target;
 use super::{Entry, Mode, Task, stem_of};
@@ -23,7 +26,7 @@ use crate::support::parallel;
 use crate::tla::proof::{has_proof, proof_of, step_count};
 
 pub struct Options {
-    /// Never that of module tasks, which are [made of others](Tasks::into_modules).
+    /// Never that of module tasks, which are [made of others](Tasks::as_modules).
     pub mode: Mode,
     /// Also poses theorems that nobody has proved.
     pub allow_no_proof: bool,
@@ -52,17 +55,25 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn read(sources: &[Source], options: &Options, jobs: usize) -> Result<(Self, Vec<Specification>)> {
-        let read = parallel::map(sources, jobs, |source| {
-            source.read().map(|specification| (Self::of(&specification, options), specification))
+        let read = parallel::map(sources, jobs, |source| match source.read() {
+            Ok(specification) => Some(Ok((Self::of(&specification, options), specification))),
+            Err(error) if source.has_a_theorem().is_ok_and(|has_one| !has_one) => {
+                tracing::warn!("{} has no theorem, and is passed over: {error:#}", source.id);
+                None
+            }
+            Err(error) => Some(Err(error)),
         });
-        let (tasks, specifications): (Vec<_>, Vec<_>) = read.into_iter().collect::<Result<_>>()?;
+        let (tasks, specifications): (Vec<_>, Vec<_>) = read.into_iter().flatten().collect::<Result<_>>()?;
         Ok((Self::from_iter(tasks), specifications))
     }
 
     fn of(specification: &Specification, options: &Options) -> Self {
         let mut tasks = Self::default();
         let layers = Layers::new(specification, options.mode);
-        for target in targets::choose(specification, options) {
+        for mut target in targets::choose(specification, options) {
+            let free_pass = options.only.is_none().then(|| layers.restatement(target.index)).flatten();
+            target.objection =
+                target.objection.or(free_pass.map(|name| format!("its proof cites {name}, which already states it")));
             match pose(specification, &layers, &target, options.mode) {
                 Ok(posed) => tasks.posed.push(posed),
                 Err(why) => tasks.dropped.push(Dropped {

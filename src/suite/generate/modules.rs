@@ -1,6 +1,6 @@
 //! Module tasks: all of a specification's from-scratch tasks in one file, each with its own region.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -23,7 +23,7 @@ impl Tasks {
     }
 
     /// These from-scratch tasks, grouped by their `specifications`.
-    pub fn into_modules(self, specifications: &[Specification], options: &Options) -> Self {
+    pub fn as_modules(&self, specifications: &[Specification], options: &Options) -> Self {
         let mut ids: HashMap<&str, HashSet<&str>> = HashMap::new();
         for posed in &self.posed {
             ids.entry(&posed.entry.spec_id).or_default().insert(&posed.entry.id);
@@ -82,20 +82,16 @@ pub fn derive(theorems: &Suite, sources: &Path) -> Result<PathBuf> {
     install_once(&root, |draft| {
         let only = Some(theorems.entries.iter().map(|entry| entry.id.clone()).collect());
         let options = Options { mode: Mode::ProofFromScratch, allow_no_proof: true, only };
-        let mut listed: Vec<Source> = theorems
-            .entries
-            .iter()
-            .map(|entry| Source { id: entry.spec_id.clone(), path: sources.join(&entry.spec_id) })
-            .collect();
-        listed.sort();
-        listed.dedup();
+        let ids: BTreeSet<&String> = theorems.entries.iter().map(|entry| &entry.spec_id).collect();
+        let listed: Vec<Source> =
+            ids.iter().map(|id| Source::in_suite(theorems, sources, id)).collect::<Result<_>>()?;
         let (mut tasks, specifications) = Tasks::read(&listed, &options, parallel::cores())?;
         tasks.keep_those_of(theorems);
-        let modules = tasks.into_modules(&specifications, &options);
+        let modules = tasks.as_modules(&specifications, &options);
         for dropped in &modules.dropped {
             tracing::warn!("{} is in no module task: {}", dropped.id, dropped.reason);
         }
-        Output::open(&draft.join(mode.to_string()), mode)?.write(&modules, &specifications, sources)
+        Output::open(&draft.join(mode.to_string()), mode, sources)?.write(&modules, &specifications)
     })?;
     Ok(root.join(mode.to_string()))
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::includes::{self, Includes};
 use super::owned::{Files, Owned};
-use super::{Dropped, Posed, Specification, Tasks, modules};
+use super::{Dropped, Posed, Source, Specification, Tasks, modules};
 use crate::refuse;
 use crate::suite::{Entry, Mode, Suite, manifest};
 use crate::support::digest::Digest;
@@ -19,30 +20,31 @@ const DROPPED: &str = "dropped.json";
 pub struct Output {
     mode: Mode,
     folder: Owned,
+    source_dir: PathBuf,
     /// What earlier runs made from other specifications.
     pub kept: Tasks,
 }
 
 impl Output {
-    pub fn open(folder: &Path, mode: Mode) -> Result<Self> {
+    pub fn open(folder: &Path, mode: Mode, source_dir: &Path) -> Result<Self> {
         if folder.exists() && !folder.is_dir() {
             refuse!("{} is not a folder; choose another --output-dir", folder.display());
         }
-        Ok(Self { mode, folder: Owned::open(folder)?, kept: Tasks::default() })
+        Ok(Self { mode, folder: Owned::open(folder)?, source_dir: source_dir.to_owned(), kept: Tasks::default() })
     }
 
     /// Refuses a folder that has lists of the user's. Found out first, this costs no time with the provers.
     pub fn claim(&self) -> Result<()> {
-        [MANIFEST, DROPPED].into_iter().try_for_each(|list| self.folder.claim(list))
+        [MANIFEST, DROPPED, includes::FILE].into_iter().try_for_each(|list| self.folder.claim(list))
     }
 
     /// Keeps all that is there and does not come from `replaced`.
-    pub fn keep_others(&mut self, replaced: &[Specification]) -> Result<()> {
+    pub fn keep_others(&mut self, replaced: &[Source]) -> Result<()> {
         let root = &self.folder.root;
         if !root.join(MANIFEST).exists() {
             return Ok(());
         }
-        let is_other = |spec_id: &str| replaced.iter().all(|specification| specification.id != spec_id);
+        let is_other = |spec_id: &str| replaced.iter().all(|source| source.id != spec_id);
         let entries = manifest::read(&root.join(MANIFEST), self.mode)?;
         let suite = Suite { mode: self.mode, root: root.clone(), folder: root.clone(), entries, variant: None };
         for entry in suite.entries.iter().filter(|entry| is_other(&entry.spec_id)) {
@@ -60,7 +62,8 @@ impl Output {
     }
 
     /// The folder in which [`Suite::sources`] will look. If that is `source_dir`, its copies are already there.
-    fn sources(&self, source_dir: &Path) -> Option<PathBuf> {
+    fn sources(&self) -> Option<PathBuf> {
+        let source_dir = &self.source_dir;
         let beside_tasks = parent(&self.folder.root).join("source");
         let existing = [beside_tasks.clone(), self.suite()?.join("source")].into_iter().find(|folder| folder.is_dir());
         // Beside a folder that is not named `benchmark`, one named `source` may be anything, and gets no copies.
@@ -70,21 +73,22 @@ impl Output {
     }
 
     /// Writes nothing unless all of it can be written.
-    pub fn write(self, tasks: &Tasks, specifications: &[Specification], source_dir: &Path) -> Result<()> {
+    pub fn write(self, tasks: &Tasks, specifications: &[Specification]) -> Result<()> {
         let entries: Vec<&Entry> = self.kept.posed.iter().chain(&tasks.posed).map(|posed| &posed.entry).collect();
         let lists = self.lists(tasks, specifications)?;
         let files = Self::files(tasks, &lists);
         let changes = self.folder.changes(files)?;
-        if let Some(folder) = self.sources(source_dir) {
+        if let Some(folder) = self.sources() {
             let used: HashSet<&String> = tasks.posed.iter().map(|posed| &posed.entry.spec_id).collect();
-            let copies = specifications.iter().filter(|one| used.contains(&one.id)).flat_map(Specification::files);
+            let copies =
+                specifications.iter().filter(|one| used.contains(&one.id)).flat_map(|one| one.files(&self.source_dir));
             let sources = Owned::open(&folder)?;
             let changes = sources.changes(copies.collect())?;
             // The tasks of the other mode may rest on any of them.
             sources.apply(&changes, |_| true)?;
         }
         let listed = entries.iter().flat_map(|entry| entry.paths()).map(String::as_str);
-        let wanted: HashSet<&str> = listed.chain([MANIFEST, DROPPED]).collect();
+        let wanted: HashSet<&str> = listed.chain(lists.iter().map(|(name, _)| *name)).collect();
         self.folder.apply(&changes, |path| wanted.contains(path))
     }
 
@@ -111,7 +115,7 @@ impl Output {
         files
     }
 
-    fn lists(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<[(&'static str, String); 2]> {
+    fn lists(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<Vec<(&'static str, String)>> {
         let mut dropped: Vec<&Dropped> = self.kept.dropped.iter().chain(&tasks.dropped).collect();
         dropped.sort();
         let manifest = match self.mode {
@@ -119,7 +123,19 @@ impl Output {
             _ => self.manifest(self.kept.posed.iter().chain(&tasks.posed).map(|posed| &posed.entry)),
         };
         let pretty = |list: Value| format!("{list:#}\n");
-        Ok([(MANIFEST, pretty(manifest)), (DROPPED, pretty(json!(dropped)))])
+        let includes = Some(self.includes(tasks, specifications)?).filter(|includes| !includes.is_empty());
+        let mut lists = vec![(MANIFEST, pretty(manifest)), (DROPPED, pretty(json!(dropped)))];
+        lists.extend(includes.map(|includes| (includes::FILE, pretty(json!(includes)))));
+        Ok(lists)
+    }
+
+    fn includes(&self, tasks: &Tasks, specifications: &[Specification]) -> Result<Includes> {
+        let has_task = |tasks: &Tasks, id: &str| tasks.posed.iter().any(|posed| posed.entry.spec_id == id);
+        let mut includes = includes::read(&self.folder.root)?;
+        includes.retain(|id, _| has_task(&self.kept, id));
+        let fresh = specifications.iter().map(|one| (one.id.clone(), one.included(&self.source_dir)));
+        includes.extend(fresh.filter(|(id, folders)| !folders.is_empty() && has_task(tasks, id)));
+        Ok(includes)
     }
 
     /// The manifest of the from-scratch tasks beside these, which choose the theorems of module tasks.

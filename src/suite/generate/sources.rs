@@ -1,23 +1,21 @@
 //! Finds specifications, and reads each with the modules beside it that it imports.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use walkdir::{DirEntry, WalkDir};
 
 use super::owned::LEDGER;
+use super::{includes, libraries};
 use crate::refuse;
-use crate::suite::{PROOF_LIBRARIES, SourceFile, stem_of, unlisted};
+use crate::suite::{PROOF_LIBRARIES, SourceFile, Suite, stem_of, unlisted};
 use crate::support::digest::Digest;
-use crate::support::files::parent;
+use crate::support::files::{parent, read_text};
 use crate::tla::BUILT_IN_MODULES;
-use crate::tla::lexical::without_comments;
+use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
 use crate::tla::syntax::Module;
-
-/// What the proof libraries import. A trimmed copy of one in a task's context would break them.
-const LIBRARY_IMPORTS: [&str; 4] = ["FiniteSets", "Functions", "Folds", "Bags"];
 
 /// A specification that has not been read yet.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +23,8 @@ pub struct Source {
     /// Its path in the suite's folder of sources.
     pub id: String,
     pub path: PathBuf,
+    /// Where the modules are that it imports and does not have beside it.
+    pub include: Vec<PathBuf>,
 }
 
 impl Source {
@@ -36,7 +36,8 @@ impl Source {
         for entry in WalkDir::new(folder).into_iter().filter_entry(|entry| entry.depth() == 0 || !is_derived(entry)) {
             let path = entry?.into_path();
             if is_module_file(&path) {
-                sources.push(Self { id: path.strip_prefix(folder)?.to_string_lossy().into_owned(), path });
+                let id = path.strip_prefix(folder)?.to_string_lossy().into_owned();
+                sources.push(Self { id, path, include: Vec::new() });
             }
         }
         Ok(sources)
@@ -48,12 +49,18 @@ impl Source {
             refuse!("{} is not a .tla file; name specifications, or give --source-dir their folder", path.display());
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let real = parent(path).canonicalize()?.join(&*name);
-        let id = match folder.canonicalize().ok().and_then(|folder| real.strip_prefix(folder).ok()) {
-            Some(inside) => inside.to_string_lossy().into_owned(),
+        let id = match inside(parent(path), folder) {
+            Some(inner) => inner.join(&*name).to_string_lossy().into_owned(),
             None => format!("{}/{name}", stem_of(&name)),
         };
-        Ok(Self { id, path: path.to_owned() })
+        Ok(Self { id, path: path.to_owned(), include: Vec::new() })
+    }
+
+    /// One of the specifications in `sources`, which `suite` was made from.
+    pub fn in_suite(suite: &Suite, sources: &Path, id: &str) -> Result<Self> {
+        let folders = includes::read(&suite.folder)?.remove(id).unwrap_or_default();
+        let include = folders.iter().map(|folder| sources.join(folder)).collect();
+        Ok(Self { id: id.to_owned(), path: sources.join(id), include })
     }
 
     /// Of two equal tasks the first is kept. Modules get copied into larger projects, so small folders go first.
@@ -65,19 +72,56 @@ impl Source {
         sources
     }
 
+    /// A file that states nothing need not be readable, unless another imports it.
+    pub(super) fn has_a_theorem(&self) -> Result<bool> {
+        let code = without_comments(&read_text(&self.path)?);
+        Ok(["THEOREM", "LEMMA", "PROPOSITION", "COROLLARY"].iter().any(|keyword| code.contains(keyword)))
+    }
+
+    /// As for tlapm, a module of the author's comes before a library of its name, for the libraries too.
     pub fn read(&self) -> Result<Specification> {
-        let is_library = |path: &PathBuf| {
-            let mut libraries = BUILT_IN_MODULES.iter().chain(&PROOF_LIBRARIES).chain(&LIBRARY_IMPORTS);
-            libraries.any(|name| path.file_stem().is_some_and(|stem| stem == *name))
-        };
-        let imported = unlisted::imported_files(&self.path, &[])?.into_iter().filter(|path| !is_library(path));
-        let modules = std::iter::once(self.path.clone()).chain(imported).map(|path| Parsed::read(&path));
-        Ok(Specification {
+        let mut specification = Specification {
             id: self.id.clone(),
             digest: Digest::of_file(&self.path)?,
-            modules: modules.collect::<Result<_>>()?,
-        })
+            modules: vec![Parsed::read(&self.path)?],
+            include: self.include.clone(),
+            needed_by_libraries: BTreeSet::new(),
+            missing: BTreeSet::new(),
+        };
+        let mut pending = specification.modules[0].imports();
+        let mut seen = BTreeSet::from([specification.modules[0].file.module.clone()]);
+        while let Some(name) = pending.pop() {
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            match self.file_of(&name) {
+                Some(path) if BUILT_IN_MODULES.contains(&name.as_str()) => {
+                    tracing::warn!("{} is not used: tlapm reads its own {name}", path.display());
+                }
+                Some(path) => {
+                    let parsed = Parsed::read(&path)?;
+                    pending.extend(parsed.imports());
+                    specification.modules.push(parsed);
+                }
+                None if libraries::is_known(&name) => {
+                    pending.extend(libraries::imports(&name).map(str::to_owned));
+                    specification.needed_by_libraries.extend(libraries::imports(&name).map(str::to_owned));
+                }
+                None => _ = specification.missing.insert(name),
+            }
+        }
+        specification.modules[1..].sort_by(|a, b| a.file.module.cmp(&b.file.module));
+        Ok(specification)
     }
+
+    fn file_of(&self, module: &str) -> Option<PathBuf> {
+        unlisted::module_file(module, &self.path, &self.include)
+    }
+}
+
+/// The path of the folder `inner` from `folder`, if it is in there.
+pub(super) fn inside(inner: &Path, folder: &Path) -> Option<PathBuf> {
+    Some(inner.canonicalize().ok()?.strip_prefix(folder.canonicalize().ok()?).ok()?.to_owned())
 }
 
 fn is_module_file(path: &Path) -> bool {
@@ -98,7 +142,12 @@ pub struct Specification {
     /// Of its own file's bytes.
     pub(super) digest: Digest,
     /// Its own module first.
-    pub(super) modules: Vec<Parsed>,
+    pub(in crate::suite) modules: Vec<Parsed>,
+    pub(super) include: Vec<PathBuf>,
+    /// What is imported by the libraries that it reaches.
+    needed_by_libraries: BTreeSet<String>,
+    /// What it imports that is neither the author's nor a library that we know.
+    pub missing: BTreeSet<String>,
 }
 
 impl Specification {
@@ -111,25 +160,42 @@ impl Specification {
         self.modules.iter().position(|parsed| parsed.file.module == module)
     }
 
-    /// Each module as its author wrote it, by its path in the suite's folder of sources.
-    pub(super) fn files(&self) -> impl Iterator<Item = (String, &str)> {
-        let path = |file: &SourceFile| Path::new(&self.id).with_file_name(file.name()).to_string_lossy().into_owned();
-        self.modules.iter().map(move |parsed| (path(&parsed.file), parsed.file.text.as_str()))
+    /// Whether the module at `position` takes the place of a library, and so must stay whole.
+    pub(super) fn stands_in(&self, position: usize) -> bool {
+        let name = &self.modules[position].file.module;
+        let is_a_root = |name: &str| self.needed_by_libraries.contains(name) || PROOF_LIBRARIES.contains(&name);
+        let roots = self.modules[1..].iter().filter(|parsed| is_a_root(&parsed.file.module));
+        let mut imported = roots.flat_map(|root| self.reached_from(&root.file.module));
+        position > 0 && imported.any(|other| other == *name)
+    }
+
+    /// `module` and all that it imports, directly or not, libraries included.
+    pub(super) fn reached_from(&self, module: &str) -> BTreeSet<String> {
+        let imports = |name: &str| match self.position(name).filter(|position| *position > 0) {
+            Some(position) => self.modules[position].imports(),
+            None => libraries::imports(name).map(str::to_owned).collect(),
+        };
+        unlisted::closure([module.to_owned()], |name| Ok(Some(imports(name)))).expect("no file is read")
     }
 }
 
 /// Only `file` has comments, so nothing that is made from the syntax tree can leak one.
-pub(super) struct Parsed {
+pub(in crate::suite) struct Parsed {
+    pub path: PathBuf,
     pub file: SourceFile,
     pub module: Module,
     pub outline: Outline,
 }
 
 impl Parsed {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let file = SourceFile::read(path)?;
         let module = Module::parse(without_comments(&file.text))
             .map_err(|error| anyhow!("{}: {error}; correct it, or choose other files with --filter", path.display()))?;
-        Ok(Self { outline: Outline::of(&module), file, module })
+        Ok(Self { path: path.to_owned(), outline: Outline::of(&module), file, module })
+    }
+
+    fn imports(&self) -> Vec<String> {
+        Header::read(self.module.text()).unwrap_or_default().imports
     }
 }

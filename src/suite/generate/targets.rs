@@ -21,7 +21,8 @@ pub fn choose<'a>(specification: &'a Specification, options: &Options) -> Vec<Ta
     let main = &specification.modules[0];
     let module = &main.module;
     let id = |name: &str| format!("{}/{}_{name}.tla", specification.group(), main.file.module);
-    let candidates = if options.mode == Mode::ProofCompletion { named_theorems(module) } else { main_results(main) };
+    let candidates =
+        if options.mode == Mode::ProofCompletion { theorems(module).collect() } else { main_results(main) };
     let mut targets = Vec::new();
     let (mut ids, mut first_stated) = (HashSet::new(), HashMap::new());
     for (index, theorem) in candidates {
@@ -59,10 +60,6 @@ fn name_of(module: &Module, unit: Node) -> Option<String> {
 
 fn theorems(module: &Module) -> impl Iterator<Item = (usize, Node<'_>)> {
     module.units().enumerate().filter(|(_, unit)| unit.kind() == "theorem")
-}
-
-fn named_theorems(module: &Module) -> Vec<(usize, Node<'_>)> {
-    theorems(module).filter(|(_, theorem)| name_of(module, *theorem).is_some()).collect()
 }
 
 /// Each `THEOREM` that no other cites, or that says what the module's specification implies. The rest are helpers.

@@ -1,0 +1,13 @@
+//! Is a suite sound, solvable and free of free passes? Also makes suites that are.
+
+mod countermodel;
+mod findings;
+mod gate;
+mod generation;
+mod givens;
+mod verdicts;
+
+pub use self::findings::{Finding, Status, Validator, suite_faults};
+pub use self::generation::{Gates, Generated, Generation, Sources};
+pub use self::givens::restated;
+pub use self::verdicts::Verdicts;

@@ -96,13 +96,13 @@ impl PromptTemplate {
 
     /// An agent that `continues` is always told so.
     pub fn fill(&self, task: &Task, default: &str, continues: bool) -> String {
-        let fenced = |file: &SourceFile| format!("{}:\n```tla\n{}\n```", file.name(), file.text.trim_end());
+        let fenced = |file: &SourceFile| format!("{}:\n```tla\n{}\n```", file.name(), file.shown().trim_end());
         let value = |name: &str| match name {
             "default" => default.trim_end().to_owned(),
             "task_file" => task.file.name(),
             "task_id" => task.id.clone(),
             "mode" => task.mode.to_string(),
-            "task_text" => task.file.text.trim_end().to_owned(),
+            "task_text" => task.file.shown().trim_end().to_owned(),
             "files" => task.files().map(fenced).collect::<Vec<_>>().join("\n\n"),
             "libraries" => PROOF_LIBRARIES.join(", "),
             "earlier_work" if continues => EARLIER_WORK.to_owned(),

@@ -79,16 +79,14 @@ pub fn task_path(task: &Task) -> PathBuf {
 /// The task file as a launch finds it.
 pub fn starting_text<'a>(task: &'a Task, carried: &'a [Seed]) -> &'a [u8] {
     let own_file = task_path(task);
-    carried.iter().find(|seed| seed.path == own_file).map_or(task.file.text.as_bytes(), |seed| &seed.content)
+    carried.iter().find(|seed| seed.path == own_file).map_or(task.file.shown().as_bytes(), |seed| &seed.content)
 }
 
 /// `carried` replaces the task file and adds the agent's own files, but never touches the context.
 pub fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
     let workspace = Path::new(WORKSPACE);
-    let context = task
-        .context
-        .iter()
-        .map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.text.as_str()) });
+    let context =
+        task.context.iter().map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.shown()) });
     let guides = skills.files.iter().map(|(name, content)| Seed {
         executable: content.starts_with(b"#!"),
         ..Seed::new(workspace.join(skills.folder).join(name), content.clone())
@@ -104,9 +102,9 @@ pub fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
         })
         .collect();
     if !carried.iter().any(|seed| seed.path == own_file) {
-        seeds.push(Seed::new(own_file, task.file.text.as_str()));
+        seeds.push(Seed::new(own_file, task.file.shown()));
     }
     seeds.extend(carried);
-    seeds.extend(task.files().map(|file| Seed::new(Path::new(PRISTINE).join(file.name()), file.text.as_str())));
+    seeds.extend(task.files().map(|file| Seed::new(Path::new(PRISTINE).join(file.name()), file.shown())));
     seeds
 }

@@ -153,7 +153,7 @@ impl Checker {
     pub fn check(&self, task: &Task, submission: &[u8], options: &Options, cache: &StepCache) -> Report {
         let (Ok(mut report) | Err(mut report)) = self.with_case(task, submission, options, |case| case.judge(cache));
         // No prover would have made a proof of a task that nobody touched.
-        if submission == task.file.text.as_bytes() {
+        if [&task.file.text, task.file.shown()].map(str::as_bytes).contains(&submission) {
             report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
         }
         finish(task, report)

@@ -51,7 +51,7 @@ pub fn list(ListArgs { shard, json, tasks }: ListArgs) -> Result<u8> {
 
 fn description(suite: &Suite, id: &str) -> Result<Value> {
     let task = suite.task(id)?;
-    let files: Vec<Value> = task.files().map(|file| json!({"name": file.name(), "text": file.text})).collect();
+    let files: Vec<Value> = task.files().map(|file| json!({"name": file.name(), "text": file.shown()})).collect();
     let spec_id = suite.entry(id).map(|entry| &entry.spec_id);
     Ok(json!({"task": id, "spec_id": spec_id, "mode": task.mode, "prompt": one_shot_prompt(&task), "files": files}))
 }

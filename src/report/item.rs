@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::statistics::percent;
 use crate::check::Verdict;
 use crate::run::{Graded, Record, headline};
-use crate::suite::Mode;
+use crate::suite::{Mode, index};
 
 /// What is scored: a task or, in a task with several theorems, one of those.
 pub struct Item<'a> {
@@ -49,6 +49,13 @@ impl<'a> Item<'a> {
     pub fn verdict(&self) -> Verdict {
         let own = self.theorem.and_then(|index| headline(&self.record.attempts)?.theorems.get(index));
         own.map_or(self.record.check_verdict, |theorem| theorem.verdict)
+    }
+
+    /// Older results, and the original's, do not say so themselves.
+    pub(super) fn is_free_pass(&self) -> bool {
+        let record = self.record;
+        let is_on_record = record.free_passes.iter().flatten().any(|id| id == self.id);
+        self.passed && (is_on_record || index::is_free_pass(record.mode, self.id, record.input_hash))
     }
 
     fn passes_in(&self, graded: &Graded) -> bool {

@@ -108,6 +108,8 @@ pub struct Score {
     /// Of each pass to the human proof, where that is long enough to say.
     pub likeness: BTreeMap<String, f64>,
     pub near_copies: usize,
+    /// Passes of a theorem that was among its task's givens. The rates include them.
+    pub free_passes: usize,
     pub out_of_memory: usize,
     /// Tasks whose agent was ended at their share of `--max-cost`.
     pub set_aside: usize,
@@ -214,6 +216,7 @@ impl Run {
             unaudited_passes: count(&|record| record.audited != Some(true) && has_a_pass(record)),
             likeness: scored().filter_map(|record| Some((record.benchmark.clone(), record.likeness?))).collect(),
             near_copies: scored().filter(|record| record.likeness >= Some(NEAR_COPY)).count(),
+            free_passes: items.iter().filter(|item| item.is_free_pass()).count(),
             out_of_memory: count(&|record| record.agent_stop == Some(Cause::MemoryLimit)),
             input_tokens: sum(|record| record.input_tokens),
             output_tokens: sum(|record| record.output_tokens),

@@ -85,6 +85,7 @@ impl Score {
             (self.failed_without_isabelle, "not proved by a toolchain that lacks Isabelle"),
             (self.unaudited_passes, "passed unaudited, on tlapm's word alone (`reproduce` grades them again)"),
             (self.near_copies, "passed with a near copy of the human proof"),
+            (self.free_passes, "passed with the theorem among the givens"),
             (self.out_of_memory, "stopped at --task-memory"),
             (self.set_aside, "interrupted at their share of --max-cost"),
         ];

@@ -237,6 +237,9 @@ pub struct Grade {
     /// Of a pass to the human proof.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub likeness: Option<f64>,
+    /// The ids of what is proved, and was among the task's givens.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub free_passes: Vec<String>,
 }
 
 impl Grade {
@@ -258,6 +261,7 @@ impl Grade {
             theorems: report.theorems.clone(),
             took_secs: None,
             likeness: None,
+            free_passes: Vec::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::suite::likeness::likeness;
 use crate::suite::reference::human_proof;
 use crate::support::digest::Digest;
 use crate::support::files::{decode_text, write_file};
+use crate::validate::restated;
 
 /// When this many tasks end in unknown errors and no agent has got anywhere, the set-up is at fault.
 const MAX_BLIND_TASKS: usize = 5;
@@ -58,8 +59,17 @@ impl Runner<'_> {
         self.write_report(&slot, report)?;
         let likeness =
             submission.filter(|_| report.reward() > Some(0.0)).and_then(|digest| self.likeness(task, digest));
-        let grade = Grade { took_secs: Some(took.as_secs_f64()), likeness, ..Grade::of(slot, submission, report) };
+        let (took_secs, free_passes) = (Some(took.as_secs_f64()), self.free_passes(task, report));
+        let grade = Grade { took_secs, likeness, free_passes, ..Grade::of(slot, submission, report) };
         self.journal.append(Entry::Graded(grade))
+    }
+
+    fn free_passes(&self, task: &Task, report: &Report) -> Vec<String> {
+        if report.reward() <= Some(0.0) {
+            return Vec::new();
+        }
+        let has_failed = |id: &String| report.theorems.iter().any(|one| one.id == *id && one.verdict != Verdict::Pass);
+        restated(&self.agent.checker, task).into_iter().map(|theorem| theorem.id).filter(|id| !has_failed(id)).collect()
     }
 
     /// No verdict waits for it.

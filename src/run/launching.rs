@@ -50,7 +50,7 @@ impl Runner<'_> {
             memory_limit_bytes: self.conduct.limits.memory,
         })?;
 
-        let first_file = start.file.unwrap_or_else(|| Digest::of(&task.file.text));
+        let first_file = start.file.unwrap_or_else(|| Digest::of(task.file.shown()));
         let (scribe, has_warned) =
             (RefCell::new(Scribe::new(&self.journal, &self.folder, slot, first_file)), Cell::new(false));
         // The agent may be about to finish, and then its end puts everything on record.
@@ -86,7 +86,7 @@ impl Runner<'_> {
         let Some(file) = start.file.map(|digest| self.folder.submission(digest)).transpose()? else {
             return start.workspace.map_or(Ok(Vec::new()), |digest| self.folder.workspace(&task.id, digest));
         };
-        if slot.round == 0 && file == task.file.text.as_bytes() {
+        if slot.round == 0 && file == task.file.shown().as_bytes() {
             return Ok(Vec::new());
         }
         let mut carried = start.workspace.map_or(Ok(Vec::new()), |digest| self.folder.workspace(&task.id, digest))?;

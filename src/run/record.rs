@@ -129,6 +129,8 @@ pub struct Record {
     pub audited: Option<bool>,
     /// The share of the human proof that a pass repeats. Absent where there is none, or too short a one.
     pub likeness: Option<f64>,
+    /// The task's id, or those of its theorems, where what is proved was among the givens.
+    pub free_passes: Option<Vec<String>>,
     pub failed_gates: Option<Vec<String>>,
     pub cheat_checks: Option<Vec<String>>,
     pub one_shot: Option<bool>,
@@ -246,6 +248,7 @@ impl Record {
             lacked_isabelle: grade.filter(|grade| grade.lacked_isabelle).map(|_| true),
             audited: (settings.rules >= FIRST_AUDITED_RULES).then_some(true),
             likeness: grade.and_then(|grade| grade.likeness),
+            free_passes: grade.and_then(|grade| some(&grade.free_passes)),
             failed_gates: grade.and_then(|grade| some(&grade.failed_gates)),
             cheat_checks: grade.and_then(|grade| some(&grade.cheat_checks)),
             one_shot: Some(settings.backend.is_one_shot()),

@@ -20,7 +20,8 @@ pub fn changed_context<'a>(file: &Path, task: &'a Task) -> Option<&'a SourceFile
     let words =
         |text: &str| text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     task.context.iter().find(|given| {
-        SourceFile::read(&parent(file).join(given.name())).is_ok_and(|beside| words(&beside.text) != words(&given.text))
+        SourceFile::read(&parent(file).join(given.name()))
+            .is_ok_and(|beside| words(beside.shown()) != words(given.shown()))
     })
 }
 

@@ -23,6 +23,9 @@ static INDEXES: LazyLock<[(&str, Index); 2]> = LazyLock::new(|| {
     ]
 });
 
+/// The lines of the official index whose task has its theorem among its givens.
+const FREE_PASSES: &str = include_str!("../../benchmarks/official-free-passes.index");
+
 fn name_hash(name: &str) -> String {
     Digest::of(name).hex()[..12].to_owned()
 }
@@ -42,6 +45,12 @@ pub fn suite_with(mode: Mode, id: &str, spec_id: &str, input: Digest) -> Option<
         .iter()
         .find(|(_, index)| index.get(task.as_str()) == Some(&(spec.as_str(), input.as_str())))
         .map(|(name, _)| *name)
+}
+
+/// Whether this is an official task that gives its own theorem. With no `input`, the id decides.
+pub fn is_free_pass(mode: Mode, id: &str, input: Option<Digest>) -> bool {
+    let task = task_hash(mode, id);
+    FREE_PASSES.lines().any(|line| line.starts_with(&task) && input.is_none_or(|input| line.ends_with(&input.hex())))
 }
 
 /// A label that the tasks of one specification of the official suite share.

@@ -24,8 +24,8 @@ crate::tests! {
     the_official_sources_give_the_official_tasks: Shared;
 }
 
-const COMPLETION: &str = "proof-completion";
-const SCRATCH: &str = "proof-from-scratch";
+pub const COMPLETION: &str = "proof-completion";
+pub const SCRATCH: &str = "proof-from-scratch";
 
 const CLOCK: &str = r"A secret above the module.
 ---- MODULE Clock ----
@@ -52,7 +52,7 @@ THEOREM Open == Spec => []<>(hour = Later)
 A secret below it.
 ";
 
-struct Project(Bench);
+pub struct Project(Bench);
 
 impl std::ops::Deref for Project {
     type Target = Bench;
@@ -63,20 +63,20 @@ impl std::ops::Deref for Project {
 }
 
 impl Project {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let project = Self(Bench::new());
         files.iter().for_each(|(path, text)| project.write(path, text));
         project
     }
 
-    fn edit(&self, path: &str, from: &str, to: &str) {
+    pub fn edit(&self, path: &str, from: &str, to: &str) {
         assert!(self.read(path).contains(from), "{path} lacks {from}");
         self.write(path, self.read(path).replace(from, to));
     }
 
     /// Both streams of a command that must end with `status`.
     #[track_caller]
-    fn run(&self, status: i32, arguments: &str) -> String {
+    pub fn run(&self, status: i32, arguments: &str) -> String {
         self.0.run(arguments).exits(status).text
     }
 
@@ -84,12 +84,12 @@ impl Project {
         serde_json::from_str(&self.read(&format!("benchmark/{mode}/manifest.json"))).unwrap()
     }
 
-    fn ids(&self, mode: &str) -> Vec<String> {
+    pub fn ids(&self, mode: &str) -> Vec<String> {
         self.manifest(mode).into_keys().collect()
     }
 
     /// All that an agent gets to read.
-    fn shown(&self, mode: &str, id: &str) -> String {
+    pub fn shown(&self, mode: &str, id: &str) -> String {
         let context: Vec<String> = serde_json::from_value(self.manifest(mode)[id]["context"].clone()).unwrap();
         context
             .iter()
@@ -106,18 +106,18 @@ impl Project {
     }
 }
 
-fn module(name: &str, body: &str) -> String {
+pub fn module(name: &str, body: &str) -> String {
     format!("---- MODULE {name} ----\n{body}\n====\n")
 }
 
 #[track_caller]
-fn assert_shows(text: &str, present: &[&str], absent: &[&str]) {
+pub fn assert_shows(text: &str, present: &[&str], absent: &[&str]) {
     present.iter().for_each(|part| assert!(text.contains(part), "{part:?} is missing from:\n{text}"));
     absent.iter().for_each(|part| assert!(!text.contains(part), "{part:?} is in:\n{text}"));
 }
 
 #[track_caller]
-fn assert_row(table: &str, cells: &[&str]) {
+pub fn assert_row(table: &str, cells: &[&str]) {
     assert!(table.lines().any(|row| cells.iter().all(|cell| row.contains(cell))), "no row has {cells:?}:\n{table}");
 }
 
@@ -230,6 +230,7 @@ fn what_cannot_be_done_is_refused_with_its_cause() {
         (2, "--shared-model", "read but not written"),
         (2, "--mode proof-from-scratch-module", "read but not written"),
         (2, "--source-dir nowhere", "no folder nowhere"),
+        (2, "-I nowhere", "not a folder"),
         (2, "--filter Watch", "matches none"),
         (2, "--task-list ids", "Clock_Nothing"),
         (2, "--output-dir ids", "not a folder"),

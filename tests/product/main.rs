@@ -15,6 +15,7 @@ mod downloads;
 mod endings;
 mod experiments;
 mod failures;
+mod free_passes;
 mod frontier;
 mod gateway;
 mod generate;
@@ -24,6 +25,7 @@ mod leaks;
 mod ledger;
 mod mistakes;
 mod model;
+mod own_specifications;
 mod page;
 mod providers;
 mod rewards;
@@ -54,12 +56,14 @@ fn main() -> std::process::ExitCode {
         ("endings", endings::TESTS),
         ("experiments", experiments::TESTS),
         ("failures", failures::TESTS),
+        ("free_passes", free_passes::TESTS),
         ("gateway", gateway::TESTS),
         ("generate", generate::TESTS),
         ("isolation", isolation::TESTS),
         ("leaks", leaks::TESTS),
         ("ledger", ledger::TESTS),
         ("mistakes", mistakes::TESTS),
+        ("own_specifications", own_specifications::TESTS),
         ("page", page::TESTS),
         ("contamination", contamination::TESTS),
         ("frontier", frontier::TESTS),

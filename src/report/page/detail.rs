@@ -92,6 +92,7 @@ impl<'a> Detail<'a> {
             ("Of that, in checks", seconds(record.checking_secs)),
             ("Grading time", seconds(record.grading_secs)),
             ("Likeness to the human proof", record.likeness.map(|share| format!("{:.0}%", 100.0 * share))),
+            ("Free pass: among the givens", record.free_passes.as_ref().map(|ids| ids.join(", "))),
             ("Human steps", record.gt_proof_steps.map(|steps| steps.to_string())),
         ];
         facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()

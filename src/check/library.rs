@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use super::Checker;
+use super::prover::Budget;
+use super::round::run_tlapm;
+use super::{Checker, Options, StepCache};
 use crate::audit::on_a_deep_stack;
 use crate::suite::{SourceFile, Task};
 use crate::support::digest::Digest;
@@ -60,6 +62,18 @@ pub struct Reading<'a> {
 }
 
 impl Checker {
+    /// Whether the rules, SANY and tlapm all read the untouched task. No prover runs.
+    pub fn tools_read(&self, task: &Task, options: &Options) -> bool {
+        let text = without_comments(&task.file.text);
+        let after_the_end = text.lines().count() + 1;
+        let tlapm_reads = |modules: Vec<_>| {
+            let ran = self.with_tools(options, |tools| run_tlapm(tools, &modules, Budget::Short, after_the_end));
+            ran.is_ok_and(|ran| ran.cut_short.is_none())
+        };
+        self.parse(task, task.file.text.as_bytes(), options, &StepCache::default()).report().is_none()
+            && closure(&self.toolchain, (task.file.module.clone(), text), &task.context).is_ok_and(tlapm_reads)
+    }
+
     /// Does `work` on `text`, in the context of `task`. Runs no tool, and gives `None` for what cannot be read.
     pub fn read<T: Send>(&self, task: &Task, text: &str, work: impl FnOnce(&Reading) -> T + Send) -> Option<T> {
         let texts = closure(&self.toolchain, (task.file.module.clone(), text.to_owned()), &task.context).ok()?;

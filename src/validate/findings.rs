@@ -125,7 +125,10 @@ impl Validator<'_> {
 
 /// The user has no file with the lines of `submission`, so the one at fault is quoted.
 fn failure(judged: &Judged, submission: &str, copies: &[String]) -> String {
-    let line = judged.reason.as_ref().and_then(|reason| submission.lines().nth(reason.line?.checked_sub(1)?));
+    // The line in a tool's own complaint may be one of another module.
+    let reason =
+        judged.reason.as_ref().filter(|reason| !matches!(reason.code, Code::SanyRejected | Code::TlapmRejected));
+    let line = reason.and_then(|reason| submission.lines().nth(reason.line?.checked_sub(1)?));
     let mut detail = line.map(|line| format!("at `{}`, ", excerpt(line.trim(), 80))).unwrap_or_default();
     detail += &judged.summary();
     if !copies.is_empty() {

@@ -26,7 +26,7 @@ pub fn gate(task: &Task, verdicts: &Verdicts) -> Gated {
         return Gated { worth: Worth::FreePass(first.to_string()), ran_tools: false };
     }
     // The provers spend their whole budgets on most goals that do not follow, and no budget would prove one that is refuted.
-    let effort = if placeholder_is_refuted(&verdicts.checker, task) { Effort::Short } else { Effort::Full };
+    let effort = if placeholder_is_refuted(&verdicts.checker, task) { Effort::Reading } else { Effort::Full };
     let judged = verdicts.check(task, &task.file.text, effort);
     let worth = match judged.code() {
         None => Worth::FreePass("PROOF OBVIOUS already proves it".to_owned()),

@@ -7,6 +7,7 @@ mod generation;
 mod givens;
 mod verdicts;
 
+pub use self::countermodel::placeholder_is_refuted;
 pub use self::findings::{Finding, Status, Validator, suite_faults};
 pub use self::generation::{Gates, Generated, Generation, Sources};
 pub use self::givens::restated;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Checker, Code, Limits, Reason, StepCache, Verdict};
+use crate::check::{self, Checker, Code, Limits, Reason, Report, StepCache, Verdict};
 use crate::suite::Task;
 use crate::support::digest::Digest;
 use crate::support::excerpt;
@@ -21,7 +21,9 @@ pub struct Verdicts {
 /// What the provers get.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 pub(super) enum Effort {
-    /// The whole context, and short budgets. Only a pass is final.
+    /// Nothing, if SANY and tlapm read the task. For a submission that is known not to be a proof.
+    Reading,
+    /// Short budgets. Only a pass is final.
     Short,
     /// What the grader gives them.
     Full,
@@ -51,10 +53,7 @@ impl Verdicts {
         if let Some(known) = known.filter(|_| self.reuses) {
             return Judged { was_known: true, ..known };
         }
-        let is_short = effort == Effort::Short;
-        let options = check::Options { full: is_short, short_only: is_short, ..check::Options::within(self.limits) };
-        let report = self.checker.check(task, submission.as_bytes(), &options, &StepCache::default());
-        let judged = Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false };
+        let judged = self.judge(task, submission, effort);
         let path = match judged.code() {
             Some(Code::ToolFailed | Code::NotGraded) => return judged,
             Some(Code::CheckTimeout | Code::LimitExceeded) => for_this_limit,
@@ -64,6 +63,17 @@ impl Verdicts {
             tracing::warn!("{error:#}");
         }
         judged
+    }
+
+    fn judge(&self, task: &Task, submission: &str, effort: Effort) -> Judged {
+        let options = check::Options { short_only: effort == Effort::Short, ..check::Options::within(self.limits) };
+        let report = match effort {
+            Effort::Reading if self.checker.tools_read(task, &options) => {
+                Report::because(Code::ObligationFailed, "its obligation is false for some values")
+            }
+            _ => self.checker.check(task, submission.as_bytes(), &options, &StepCache::default()),
+        };
+        Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false }
     }
 }
 

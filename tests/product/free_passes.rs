@@ -1,10 +1,14 @@
 //! Tasks that give their own theorem, or anything at all.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use tlaps_bench::check::Checker;
 use tlaps_bench::sandbox::Isolation;
-use tlaps_bench::suite::{Mode, Suite, index};
-use tlaps_bench::validate::restated;
+use tlaps_bench::suite::{Mode, Suite, Task, index};
+use tlaps_bench::support::files::read_text;
+use tlaps_bench::tla::syntax::Module;
+use tlaps_bench::validate::{placeholder_is_refuted, restated};
 
 use crate::generate::{COMPLETION, Project, assert_row, assert_shows, module};
 use crate::harness::{Bench, TOOLCHAIN, repository, shared};
@@ -15,6 +19,7 @@ crate::tests! {
     a_context_that_proves_false_is_trivial: Toolchain;
     results_that_do_not_say_are_looked_up;
     the_index_has_the_official_free_passes: Toolchain, Shared;
+    most_placeholders_are_refuted_and_no_obvious_theorem_is: Toolchain, Shared;
 }
 
 fn a_given_target_is_dropped_called_trivial_and_counted() {
@@ -79,14 +84,12 @@ fn results_that_do_not_say_are_looked_up() {
 
 /// Set `UPDATE_INDEXES` to write it afresh after a pin has moved.
 fn the_index_has_the_official_free_passes() {
-    let checker = Checker::new(TOOLCHAIN.clone().unwrap(), Isolation::Namespaces).unwrap();
-    let mut lines = String::new();
+    let (checker, mut lines) = (checker(), String::new());
     for mode in [Mode::ProofCompletion, Mode::ProofFromScratch] {
         let suite = Suite::open(&shared("dataset"), mode).unwrap();
         for entry in &suite.entries {
             let task = suite.load(entry).unwrap();
-            for theorem in restated(&checker, &task) {
-                println!("{mode}: {theorem}");
+            if !restated(&checker, &task).is_empty() {
                 lines += &index::line(mode, entry, task.input_hash());
             }
         }
@@ -96,4 +99,36 @@ fn the_index_has_the_official_free_passes() {
         std::fs::write(&path, &lines).unwrap();
     }
     assert_eq!(std::fs::read_to_string(path).unwrap(), lines);
+}
+
+fn checker() -> Checker {
+    Checker::new(TOOLCHAIN.clone().unwrap(), Isolation::Namespaces).unwrap()
+}
+
+fn most_placeholders_are_refuted_and_no_obvious_theorem_is() {
+    let (bench, checker) = (Bench::new(), checker());
+    let sources = shared("dataset/source");
+    bench.run(&format!("generate --skip-gates --allow-no-proof --source-dir {}", sources.display())).exits(0);
+    let suite = Suite::open(&bench.path(""), Mode::ProofCompletion).unwrap();
+    let (mut left, mut obvious) = (Vec::new(), 0);
+    for entry in &suite.entries {
+        let task = suite.load(entry).unwrap();
+        let is_refuted = placeholder_is_refuted(&checker, &task);
+        if entry.reference_proof_steps.is_none() && is_obvious_to_its_author(&sources.join(&entry.spec_id), &task) {
+            obvious += 1;
+            assert!(!is_refuted, "{}", entry.id);
+        } else if !is_refuted {
+            left.push(&entry.id);
+        }
+    }
+    println!("{obvious} are obvious, and {} more of {} are not refuted: {left:?}", left.len(), suite.entries.len());
+    assert!(obvious > 0 && left.len() * 8 < suite.entries.len());
+}
+
+fn is_obvious_to_its_author(source: &Path, task: &Task) -> bool {
+    let (source, posed) =
+        (Module::parse(read_text(source).unwrap()).unwrap(), Module::parse(&*task.file.text).unwrap());
+    let words = |module: &Module, theorem| module.spelling(theorem).replace("PROOF OBVIOUS", "OBVIOUS");
+    let untouched = words(&posed, task.theorems(&posed).unwrap()[0]);
+    source.units().any(|unit| words(&source, unit) == untouched)
 }

@@ -95,8 +95,8 @@ fn a_proof_brings_what_it_needs_of_instances() {
     let body = r"EXTENDS Naturals
 VARIABLE x
 INSTANCE Words
-Next == x + 1
-C == INSTANCE Counter WITH n <- x, step <- Next - 1
+Two == 2
+C == INSTANCE Counter WITH n <- x, step <- Two - 1
 Gone == INSTANCE Counter WITH n <- x + 0, step <- 2
 THEOREM T == C!Init => x \in Nat /\ x \in Small
 <1>1. C!Init => C!Both BY C!Starts

@@ -14,7 +14,7 @@ use crate::tla::syntax::{Node, child, children};
 use crate::tla::term::{Op, Term};
 
 /// Most theorems are refuted at the first.
-const TRIES: u64 = 400;
+const TRIES: u64 = 1_000;
 
 /// `false` says nothing.
 pub fn placeholder_is_refuted(checker: &Checker, task: &Task) -> bool {

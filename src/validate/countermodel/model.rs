@@ -37,6 +37,7 @@ enum Found {
 /// The kind of value that its place calls for.
 #[derive(Clone, Copy)]
 enum Kind {
+    Any,
     Number,
     Set,
     Sequence,
@@ -66,9 +67,10 @@ fn only_bound(term: &Term) -> Option<&Symbol> {
 fn kind_for(term: &Term) -> Kind {
     match (&term.head, builtin(term)) {
         (Head::Op(Op::Set) | Head::Bind(Binder::Filter | Binder::Map, _), _) => Kind::Set,
-        (_, Some("$cup" | "$cap" | "$setminus" | "$union")) => Kind::Set,
+        (_, Some("$cup" | "$cap" | "$setminus" | "$union" | "$powerset")) => Kind::Set,
         (_, Some("Len" | "Head" | "Tail" | "Append" | "$circ" | "SubSeq" | "$domain")) => Kind::Sequence,
-        _ => Kind::Number,
+        (Head::Op(Op::Number(_)), _) | (_, Some(_)) => Kind::Number,
+        _ => Kind::Any,
     }
 }
 
@@ -179,7 +181,7 @@ impl Model {
     }
 
     fn makes_member(&mut self, element: &Term, set: &Term, wanted: bool) -> bool {
-        let draw = |model: &mut Self| if wanted { model.draw_from(set) } else { Some(model.draw(Kind::Number)) };
+        let draw = |model: &mut Self| if wanted { model.draw_from(set) } else { Some(model.draw(Kind::Any)) };
         self.value_or(element, draw).is_some_and(|element| self.has(set, &element, wanted))
     }
 
@@ -263,6 +265,10 @@ impl Model {
         // An empty set would leave nothing to draw from it, so that is the rarest.
         let length = self.chance.i64(1..8).min(self.chance.i64(0..8) * 2).min(self.chance.i64(1..4));
         match kind {
+            Kind::Any => {
+                let kind = self.chance.choice([Kind::Number, Kind::Number, Kind::Set, Kind::Sequence]);
+                self.draw(kind.expect("there are kinds"))
+            }
             Kind::Number => Value::Number(self.chance.i64(-1..4)),
             Kind::Set => Value::set((0..length).map(Value::Number)),
             Kind::Sequence => Value::tuple((0..length).map(Value::Number)),
@@ -278,7 +284,7 @@ impl Model {
     }
 
     fn values(&mut self, terms: &[Term]) -> Option<Vec<Value>> {
-        terms.iter().map(|term| self.value(term, Kind::Number)).collect()
+        terms.iter().map(|term| self.value(term, Kind::Any)).collect()
     }
 
     /// The value of `term`, which `draw` gives it if it is free. Drawing may itself fill the cell.
@@ -319,13 +325,7 @@ impl Model {
     /// An operator that takes an operator is one that ignores it.
     fn arguments(&mut self, terms: &[Term]) -> Option<Vec<Value>> {
         let plain = terms.iter().filter(|term| !term.is_lambda());
-        plain.map(|term| self.value_or(term, |model| Some(model.draw_any()))).collect()
-    }
-
-    /// Nothing shows yet what the value is for.
-    fn draw_any(&mut self) -> Value {
-        let kind = [Kind::Number, Kind::Set, Kind::Sequence][self.chance.usize(0..3)];
-        self.draw(kind)
+        plain.map(|term| self.value(term, Kind::Any)).collect()
     }
 
     fn computed(&mut self, term: &Term) -> Option<Value> {
@@ -340,7 +340,7 @@ impl Model {
             Head::Op(Op::Record(fields)) => record(fields, self.values(parts)?),
             Head::Op(Op::If) => {
                 let branch = self.branch(term)?;
-                self.value(branch, Kind::Number)?
+                self.value(branch, Kind::Any)?
             }
             Head::Op(Op::Except) => {
                 let Value::Function(mut pairs) = self.value(&parts[0], Kind::Sequence)? else { return None };
@@ -359,6 +359,10 @@ impl Model {
                 Value::of_builtin(builtin.name, &arguments.collect::<Option<Vec<_>>>()?)?
             }
             Head::Bind(binder @ (Binder::Filter | Binder::Map | Binder::Function), _) => self.built(*binder, term)?,
+            // Any choice will do that depends only on what there is to choose from.
+            Head::Bind(Binder::Choose, _) if parts.len() == 2 => {
+                self.built(Binder::Filter, term)?.into_elements()?.pop_first()?
+            }
             _ => return None,
         })
     }
@@ -370,7 +374,7 @@ impl Model {
         for element in self.elements(&term.parts[0])? {
             let image = self.binding(symbol, Some(element.clone()), |model| match binder {
                 Binder::Filter => model.truth(term.body()).map(Value::Truth),
-                _ => model.value(term.body(), Kind::Number),
+                _ => model.value(term.body(), Kind::Any),
             });
             pairs.insert(element, image?);
         }

@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 const LONGEST_RANGE: i64 = 64;
+/// Of a set whose subsets are listed.
+const LARGEST_BASE: usize = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
@@ -49,6 +51,13 @@ impl Value {
             ("$union", [Set(sets)]) => {
                 let sets: Option<Vec<_>> = sets.iter().cloned().map(Self::into_elements).collect();
                 Self::set(sets?.into_iter().flatten())
+            }
+            ("$powerset", [Set(elements)]) if elements.len() <= LARGEST_BASE => {
+                let subset = |bits: usize| {
+                    let picked = elements.iter().enumerate().filter(|(position, _)| bits >> position & 1 == 1);
+                    Self::set(picked.map(|(_, element)| element.clone()))
+                };
+                Self::set((0..1 << elements.len()).map(subset))
             }
             ("$domain", [Function(pairs)]) => Self::set(pairs.keys().cloned()),
             ("Len", [sequence]) => Number(sequence.items()?.len() as i64),

@@ -6,25 +6,25 @@ use super::backend::{Backend, Description, Kind};
 use super::environment::Environment;
 use super::install::{self, Installed};
 use super::options::Options;
-use super::provider::{Provider, Route, Saved, table};
+use super::provider::{Offer, Provider, Route, Saved, table};
 use crate::gateway::prices::{Listing, Price};
 use crate::gateway::{Auth, Dialect, Effort, Secrets, Settings};
 use crate::support::UsageError;
 
 /// The credentials and the program of a backend. They are the likeliest to be missing, so they come first.
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub(super) route: Option<Route>,
     pub(super) settings: Settings,
     pub(super) program: Option<Installed>,
 }
 
 impl Credentials {
-    pub fn find(options: &Options) -> Result<Self> {
+    pub(crate) fn find(options: &Options) -> Result<Self> {
         Self::look_up(options, &Environment::of_process(), true)
     }
 
     /// Whether [`Self::find`] would succeed. Fetches nothing.
-    pub fn check(options: &Options) -> Result<()> {
+    pub(crate) fn check(options: &Options) -> Result<()> {
         Self::look_up(options, &Environment::of_process(), false).map(drop)
     }
 
@@ -42,15 +42,15 @@ impl Credentials {
     }
 
     /// What a run would be charged by. Needs no key.
-    pub fn price_for(options: &Options) -> Option<Price> {
+    pub(crate) fn price_for(options: &Options) -> Option<Price> {
         let (environment, description) = (Environment::of_process(), options.backend.description());
-        let (provider, model) = (description.provider)(&environment, options.model()?).ok()?;
+        let Offer { provider, model } = (description.provider)(&environment, options.model()?).ok()?;
         let listed = || listing(provider, false, &environment, without_suffix(model)).price;
         options.price.clone().or_else(listed).filter(|_| !description.is_opaque())
     }
 
     /// Every key and login that a run of `backend` could be given here.
-    pub fn secrets_at_hand(backend: Backend) -> Secrets {
+    pub(crate) fn secrets_at_hand(backend: Backend) -> Secrets {
         let (secrets, environment, description) =
             (Secrets::default(), Environment::of_process(), backend.description());
         table::add_keys_to(&secrets, &environment);
@@ -68,7 +68,7 @@ impl Credentials {
 /// Fills in the gateway's side of `settings`.
 fn connect(options: &Options, environment: &Environment, name: &str, settings: &mut Settings) -> Result<Route> {
     let description = options.backend.description();
-    let (provider, model) = (description.provider)(environment, name)?;
+    let Offer { provider, model } = (description.provider)(environment, name)?;
     let asked_for = without_suffix(model);
     if options.replay.is_none() {
         let upstream = (provider.connect)(provider, environment, model, (description.saved)(environment, provider))
@@ -138,7 +138,6 @@ fn marks_cache(description: &Description, route: &Route) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::ValueEnum;
     use serde_json::json;
 
     use super::*;
@@ -274,9 +273,9 @@ mod tests {
         let home = logged_in(home.path(), Some("chatgpt"));
         assert!(looked_up(Backend::Codex, Some("gpt-5.5"), &home).ends_with("retired"));
         assert!(looked_up(Backend::Copilot, Some("claude-opus-4.8"), "GH_TOKEN=t").ends_with("retired"));
-        for backend in Backend::value_variants().iter().filter(|backend| backend.default_model().is_some()) {
+        for backend in Backend::ALL.into_iter().filter(|backend| backend.default_model().is_some()) {
             for variables in [home.as_str(), "OPENAI_API_KEY=k ANTHROPIC_API_KEY=k GH_TOKEN=t"] {
-                assert!(!looked_up(*backend, None, variables).ends_with("retired"), "{backend}");
+                assert!(!looked_up(backend, None, variables).ends_with("retired"), "{backend}");
             }
         }
     }

@@ -19,12 +19,12 @@ const NODE: &str = "/opt/node";
 
 /// What results record about an agent CLI.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Release {
+pub(crate) struct Release {
     pub version: String,
     pub digest: Digest,
 }
 
-pub struct Installed {
+pub(crate) struct Installed {
     name: &'static str,
     /// The file or folder that is mounted.
     root: PathBuf,
@@ -34,7 +34,7 @@ pub struct Installed {
 }
 
 /// `None` if the backend has no CLI, or if its layer is yet to be fetched and `may_fetch` is off.
-pub fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Result<Option<Installed>> {
+pub(crate) fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Result<Option<Installed>> {
     let Some(Program { command: name, source }) = backend.description().program else { return Ok(None) };
     let package = if let Source::Npm { package, .. } = source { Some(package) } else { None };
     let own_prefix = cache_dir()?.join("agents");
@@ -62,10 +62,9 @@ pub fn find(backend: Backend, environment: &Environment, may_fetch: bool) -> Res
     })?;
     let package_folder = package
         .and_then(|package| found.ancestors().find(|folder| folder.ends_with(Path::new("node_modules").join(package))));
-    if let Some((root, program)) =
-        package.zip(package_folder).and_then(|(package, folder)| native_build(name, package, folder))
+    if let Some(native) = package.zip(package_folder).and_then(|(package, folder)| native_build(name, package, folder))
     {
-        return Ok(Some(Installed { name, root, program, node: None }));
+        return Ok(Some(native));
     }
     let first_line = String::from_utf8_lossy(&read_prefix(&found, 100)?).lines().next().unwrap_or_default().to_owned();
     let needs_node = first_line.starts_with("#!") && first_line.ends_with("node");
@@ -112,7 +111,7 @@ fn build_layer(output: &str) -> Result<PathBuf> {
 }
 
 /// npm's command is a launcher for a binary in a package of its own, which needs no Node.js.
-fn native_build(name: &str, package: &str, folder: &Path) -> Option<(PathBuf, PathBuf)> {
+fn native_build(name: &'static str, package: &str, folder: &Path) -> Option<Installed> {
     let platform = format!("{package}-linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
     let root = [folder.join("node_modules"), parent(parent(folder)).to_owned()]
         .iter()
@@ -122,12 +121,12 @@ fn native_build(name: &str, package: &str, folder: &Path) -> Option<(PathBuf, Pa
         .into_iter()
         .flatten()
         .find(|entry| entry.file_name() == name && entry.file_type().is_file())?;
-    Some((root, program.into_path()))
+    Some(Installed { name, root, program: program.into_path(), node: None })
 }
 
 impl Installed {
     /// Adds the program to `spec`, and gives the words that start it.
-    pub fn bring(&self, sandbox: &Sandbox, spec: &mut Spec) -> Vec<String> {
+    pub(crate) fn bring(&self, sandbox: &Sandbox, spec: &mut Spec) -> Vec<String> {
         let folder = format!("{AGENT}/{}", self.root.file_name().unwrap_or_default().to_string_lossy());
         spec.mounts.push(Mount::bind(&self.root, &folder));
         let program: PathBuf = Path::new(&folder)
@@ -156,7 +155,7 @@ impl Installed {
         words
     }
 
-    pub fn release(&self, checker: &Checker) -> Result<Release> {
+    pub(crate) fn release(&self, checker: &Checker) -> Result<Release> {
         let key = Digest::of_json(&(Digest::of_metadata(&self.program, 0)?, &self.node));
         let remembered = checker.toolchain.derived_folder()?.join(format!("agent-{}.json", key.short()));
         read_json(&remembered).or_else(|_| {

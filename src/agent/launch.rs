@@ -10,9 +10,11 @@ use anyhow::{Context, Result};
 
 use super::backend::ANSWER;
 use super::blame::{self, Facts};
+use super::job::{Job, Spent, Work};
+use super::ready::Agent;
 use super::transcript::OUTPUT;
-use super::watch::{Message, Seen, Watch};
-use super::{Agent, Job, Spent, Work, output, prompt, transcript, workspace};
+use super::watch::{Message, Seen, Watch, Watched};
+use super::{output, prompt, transcript, workspace};
 use crate::check::{self, Code, MAX_SUBMISSION_BYTES, Reason};
 use crate::gateway::{SessionSettings, Tally};
 use crate::sandbox::{Exit, HOME, Sandbox, Seed, Stopper, Streams, Unreadable, Volume, WORKSPACE};
@@ -56,7 +58,7 @@ impl Agent {
     }
 
     /// A shell, or the backend's command, on the user's own terminal. Gives its exit status.
-    pub fn interact(&self, job: &Job) -> Result<i32> {
+    pub(crate) fn interact(&self, job: &Job) -> Result<i32> {
         let finished = self.supervise(job, Streams::inherited()?, &OnceLock::new())?;
         finished.seen.machine_fault.map_or(Ok(finished.exit.status), Err)
     }
@@ -73,13 +75,10 @@ impl Agent {
         let on_call = Box::new(move |call| drop(calls.send(Message::Gateway(call))));
         let settings = SessionSettings { token, folder: job.folder.to_owned(), replay: job.recording.clone(), on_call };
         let session = self.gateway.open(process.listener.take().context("the sandbox has no gateway")?, settings)?;
-        std::thread::Builder::new()
-            .spawn(move || exits.send(Message::Exited(process.wait().map(|(exit, _)| exit))).is_ok())?;
+        std::thread::Builder::new().spawn(move || exits.send(Message::Exited(process.wait())).is_ok())?;
         let (secrets, file) = (&self.gateway.settings().secrets, self.file_to_submit(job));
         let watch = Watch { job, session: &session, secrets, stopper, volume: &volume, file, messages };
-        let (exit, seen) = watch.until_exit(received);
-        // The sandbox's own init was killed, which nothing inside can do.
-        let exit = exit.unwrap_or(Exit::of_killed(seen.elapsed));
+        let Watched { exit, seen } = watch.until_exit(received);
         Ok(Finished { exit, volume, tally: session.close(), seen })
     }
 
@@ -147,18 +146,18 @@ impl Agent {
         files
     }
 
-    pub fn workspace_of(&self, work: &Work) -> Vec<Seed> {
+    pub(crate) fn workspace_of(&self, work: &Work) -> Vec<Seed> {
         self.left_in(work, WORKSPACE)
     }
 
     /// Copies the agent's home and workspace into `folder`.
-    pub fn keep_session(&self, work: &Work, folder: &Path) -> Result<()> {
+    pub(crate) fn keep_session(&self, work: &Work, folder: &Path) -> Result<()> {
         let mut files = [HOME, WORKSPACE].into_iter().flat_map(|kept| self.left_in(work, kept));
         files.try_for_each(|file| write_file(&folder.join(file.path.strip_prefix("/")?), file.content))
     }
 
     /// From what is in a job's folder, unless it is there already.
-    pub fn write_transcript(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn write_transcript(&self, folder: &Path) -> Result<()> {
         let file = folder.join("transcript.txt");
         if !self.options.backend.is_launched() || file.exists() {
             return Ok(());

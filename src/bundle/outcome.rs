@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Code, TheoremVerdict, Verdict};
+use crate::check::{Checker, Code, RULES_VERSION, TheoremVerdict, Verdict};
 use crate::run::settings::Settings;
 use crate::run::{Graded, Record, headline};
 use crate::suite::Mode;
@@ -12,7 +12,7 @@ use crate::support::digest::Digest;
 const LAYOUT: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub format: u32,
     pub rules: u32,
     pub mode: Mode,
@@ -22,7 +22,7 @@ pub struct Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TaskOutcome {
+pub(crate) struct TaskOutcome {
     pub id: String,
     pub spec: String,
     pub input: Digest,
@@ -37,7 +37,7 @@ pub struct TaskOutcome {
 }
 
 impl Outcome {
-    pub fn of(settings: &Settings, records: &[Record]) -> Self {
+    pub(crate) fn of(settings: &Settings, records: &[Record]) -> Self {
         let graded: std::collections::HashMap<&str, &[Graded]> =
             records.iter().map(|record| (record.benchmark.as_str(), record.attempts.as_slice())).collect();
         let mut tasks: Vec<TaskOutcome> = settings
@@ -62,7 +62,12 @@ impl Outcome {
         Self { format: LAYOUT, rules: settings.rules, mode: settings.mode, toolchain: settings.toolchain.digest, tasks }
     }
 
-    pub fn id(&self) -> Digest {
+    /// Whether `checker` has the same toolchain and rules, and so can come to the same id.
+    pub(crate) fn has_the_judge(&self, checker: &Checker) -> bool {
+        self.toolchain == checker.toolchain.identity.digest && self.rules == RULES_VERSION
+    }
+
+    pub(crate) fn id(&self) -> Digest {
         Digest::of_json(self)
     }
 }

@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
-use super::{
-    EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, Outcome, SIGNATURE, SUMS, TASKS, TaskModules, module_file, signature,
-    sums,
+use super::members::{
+    EVIDENCE, Ids, MANIFEST, Manifest, OUTCOME, SIGNATURE, SUMS, TASKS, TaskModules, module_file, sums,
 };
+use super::outcome::Outcome;
+use super::signature;
 use crate::agent::Credentials;
 use crate::gateway::{Fingerprints, Secrets};
+use crate::run::Results;
 use crate::run::folder::{DRAFTS, JOURNAL, RESULTS, RunFolder, SETTINGS, submission_file, task_folder};
 use crate::support::archive::Writer;
 use crate::support::digest::{Digest, canonical_json};
@@ -23,16 +25,13 @@ const SPOOL_BYTES: usize = 16 << 20;
 /// A longer file goes in as several members, cut between lines, so that each is one that `verify` takes.
 const PART_BYTES: u64 = 512 << 20;
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct PackOptions {
-    /// Sign with this SSH private key
-    #[arg(long, value_name = "KEY")]
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PackOptions {
+    /// An SSH private key.
     pub sign: Option<PathBuf>,
-    /// Leave out proofs and transcripts, and keep their hashes
-    #[arg(long)]
+    /// Withholds proofs and transcripts. Their hashes stay.
     pub no_proofs: bool,
-    /// Leave out the tasks too, and all that quotes them. Their ids and hashes stay
-    #[arg(long)]
+    /// Withholds the tasks too, and all that quotes them.
     pub no_tasks: bool,
 }
 
@@ -67,8 +66,8 @@ impl Keys {
     }
 }
 
-pub fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
-    let (settings, mut records) = crate::run::read(folder)?.with_context(|| {
+pub(crate) fn pack(folder: &RunFolder, output: &Path, options: &PackOptions) -> Result<Ids> {
+    let Results { settings, mut records } = crate::run::read(folder)?.with_context(|| {
         format!("{} holds no run of this tool; give the --output-dir of one", folder.root.display())
     })?;
     // A proof is a task that has been filled in, and a reason may quote a line of it.

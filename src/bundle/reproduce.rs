@@ -7,7 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::{MODULES, Outcome, Verified, module_file, verify};
+use super::members::{MODULES, module_file};
+use super::outcome::Outcome;
+use super::pack::{PackOptions, pack};
+use super::verify::{Verified, verify};
 use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache, Verdict};
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
 use crate::run::settings::Settings;
@@ -23,28 +26,39 @@ use crate::tla::template::Template;
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
 /// A submission whose verdict or reasons are not what the run says.
-pub struct Difference {
+pub(crate) struct Difference {
     pub task: String,
     pub claimed: Verdict,
     pub claimed_reasons: Vec<Code>,
     pub found: Report,
 }
 
-pub struct Reproduction {
+pub(crate) struct Reproduction {
     /// Absent for a run of the original harness, which has no outcome.
     pub outcome: Option<Digest>,
     pub graded: usize,
     pub differences: Vec<Difference>,
+    pub agrees: bool,
 }
 
 /// A verified bundle, with its modules and submissions on disk.
-pub struct Unpacked {
+pub(crate) struct Unpacked {
     pub bundle: Verified,
     sources: TempDir,
 }
 
 impl Unpacked {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// A run's folder is packed first, so that it is held to all that a bundle is.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            return Self::of_file(path);
+        }
+        let packed = tempfile::NamedTempFile::new()?;
+        pack(&RunFolder::new(path), packed.path(), &PackOptions::default())?;
+        Self::of_file(packed.path())
+    }
+
+    fn of_file(path: &Path) -> Result<Self> {
         let sources = tempfile::tempdir()?;
         let bundle = verify(path, |name, content| {
             if [MODULES, SUBMISSIONS].map(Path::new).contains(&parent(Path::new(name))) {
@@ -81,7 +95,12 @@ impl Unpacked {
         Task::new(id, self.bundle.settings.mode, files.remove(own), files)
     }
 
-    pub fn reproduce(&self, checker: &Checker, jobs: usize, on_graded: &(dyn Fn() + Sync)) -> Result<Reproduction> {
+    pub(crate) fn reproduce(
+        &self,
+        checker: &Checker,
+        jobs: usize,
+        on_graded: &(dyn Fn() + Sync),
+    ) -> Result<Reproduction> {
         let (options, stored) =
             (check::Options::within(self.bundle.settings.check_limits()), RunFolder::new(self.sources.path()));
         let regrade = |record: &Record| -> Result<(Record, Vec<Difference>)> {
@@ -119,16 +138,20 @@ impl Unpacked {
         };
         let graded =
             records.iter().flat_map(|record| &record.attempts).filter(|graded| graded.submission.is_some()).count();
-        Ok(Reproduction {
-            outcome: Some(Outcome::of(&here, &records).id()),
-            graded,
-            differences: differences.into_iter().flatten().collect(),
-        })
+        let outcome = Outcome::of(&here, &records).id();
+        let mut differences: Vec<_> = differences.into_iter().flatten().collect();
+        let is_same_judge = self.bundle.outcome.has_the_judge(checker);
+        // Another judge may give other reasons for the same verdict.
+        if !is_same_judge {
+            differences.retain(|one| one.claimed != one.found.verdict || !one.found.theorems.is_empty());
+        }
+        let agrees = differences.is_empty() && (!is_same_judge || outcome == self.bundle.ids.outcome);
+        Ok(Reproduction { outcome: Some(outcome), graded, differences, agrees })
     }
 }
 
 /// For a results folder of the original harness. It has no reason codes, so only verdicts are compared.
-pub fn regrade_folder(
+pub(crate) fn regrade_folder(
     folder: &RunFolder,
     records: &[Record],
     checker: &Checker,
@@ -152,7 +175,7 @@ pub fn regrade_folder(
             found,
         }))
     };
-    let differences =
+    let differences: Vec<_> =
         parallel::map(&scored, jobs, regrade).into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
-    Ok(Reproduction { outcome: None, graded: scored.len(), differences })
+    Ok(Reproduction { outcome: None, graded: scored.len(), agrees: differences.is_empty(), differences })
 }

@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use clap::ValueEnum;
 
-use super::FAILED;
 use super::common::{ToolArgs, print};
+use super::exit::FAILED;
 use crate::agent::{self, Backend, Credentials};
 use crate::check::{Checker, TRUTHS, Verdict};
 use crate::sandbox::{Isolation, host};
@@ -14,7 +13,7 @@ use crate::support::parallel;
 use crate::toolchain;
 
 #[derive(clap::Args)]
-pub struct DoctorArgs {
+pub(super) struct DoctorArgs {
     #[command(flatten)]
     tools: ToolArgs,
 }
@@ -28,7 +27,7 @@ fn finding<T>(name: &str, essential: bool, result: Result<T>, describe: impl Fn(
     Ok(result.ok())
 }
 
-pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
+pub(super) fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
     print(format!("ok       machine: {} cores, {} of memory", parallel::cores(), ByteSize(host::usable_memory())))?;
     finding("cache", true, cache_dir(), |folder| folder.display().to_string())?;
     let isolation = finding("sandbox", true, tools.isolation(), |isolation| match isolation {
@@ -38,7 +37,7 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         }
         Isolation::None => "none, as asked".into(),
     })?;
-    let found = toolchain::find(&tools.choice).and_then(|found| {
+    let found = toolchain::find(&tools.choice()).and_then(|found| {
         let found =
             found.context("there is none; `tlaps-bench toolchain fetch` downloads one, as the first run would")?;
         found.parts()?;
@@ -54,22 +53,31 @@ pub fn doctor(DoctorArgs { tools }: DoctorArgs) -> Result<u8> {
         }
         None => None,
     };
-    let mut is_ready = checker.is_some();
-    for ((prover, statement, proof), checker) in TRUTHS.iter().zip(checker.iter().cycle()) {
+    let is_ready = match &checker {
+        Some(checker) => try_provers(checker)?,
+        None => false,
+    };
+    for backend in Backend::ALL.into_iter().filter(|backend| backend.default_model().is_some()) {
+        let options = agent::Options { backend, allow_unpriced_model: true, ..Default::default() };
+        finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
+            "has its program and credentials".into()
+        })?;
+    }
+    Ok(if is_ready { 0 } else { FAILED })
+}
+
+/// Whether each prover that the toolchain has proves something.
+fn try_provers(checker: &Checker) -> Result<bool> {
+    let mut all_work = true;
+    for (prover, statement, proof) in &TRUTHS {
         let is_installed = checker.toolchain.has_prover(*prover);
         let proved = checker.try_theorem(statement, proof, false).and_then(|report| {
             ensure!(is_installed, "not in this toolchain; a proof that asks for it gets ERROR");
             ensure!(report.verdict == Verdict::Pass, "cannot prove {statement}:\n{}", report.render());
             Ok(())
         });
-        is_ready &= finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some()
-            || !is_installed;
+        let works = finding(&prover.to_string(), is_installed, proved, |()| format!("proves {statement}"))?.is_some();
+        all_work &= works || !is_installed;
     }
-    for backend in Backend::value_variants().iter().filter(|backend| backend.default_model().is_some()) {
-        let options = agent::Options { backend: *backend, allow_unpriced_model: true, ..Default::default() };
-        finding(&format!("backend {backend}"), false, Credentials::check(&options), |()| {
-            "has its program and credentials".into()
-        })?;
-    }
-    Ok(if is_ready { 0 } else { FAILED })
+    Ok(all_work)
 }

@@ -13,6 +13,7 @@ use crate::report::page::Page;
 use crate::report::table::Style;
 use crate::report::tables::{self, Request, Topic};
 use crate::report::{Budgets, Cohort, Run, Scoring, csv, json, website};
+use crate::run::folder::keep_inputs;
 use crate::run::spend::Measure;
 use crate::support::files::{write_atomic, write_atomic_with};
 
@@ -88,7 +89,7 @@ impl BudgetArgs {
 }
 
 #[derive(clap::Args)]
-pub struct ScoreArgs {
+pub(super) struct ScoreArgs {
     #[command(flatten)]
     inputs: Inputs,
     /// Which tasks count: only those of a known specification, or all
@@ -110,7 +111,7 @@ pub struct ScoreArgs {
     budgets: BudgetArgs,
 }
 
-pub fn score(arguments: ScoreArgs) -> Result<u8> {
+pub(super) fn score(arguments: ScoreArgs) -> Result<u8> {
     let (Found { runs, has_searched }, scoring) = (arguments.inputs.load()?, arguments.scoring);
     if scoring == Scoring::SpecificationEqual && !has_searched {
         Run::require_same_tasks(&runs)?;
@@ -139,7 +140,7 @@ pub fn score(arguments: ScoreArgs) -> Result<u8> {
 }
 
 #[derive(clap::Args)]
-pub struct ReportArgs {
+pub(super) struct ReportArgs {
     #[command(flatten)]
     inputs: Inputs,
     /// The page to write
@@ -153,9 +154,9 @@ pub struct ReportArgs {
     room: ByteSize,
 }
 
-pub fn report(ReportArgs { inputs, output, figures, room }: ReportArgs) -> Result<u8> {
+pub(super) fn report(ReportArgs { inputs, output, figures, room }: ReportArgs) -> Result<u8> {
     let Found { runs, .. } = inputs.load()?;
-    super::bundle::keep_inputs(&Vec::from_iter(runs.iter().filter_map(|run| run.path.clone())), &output)?;
+    keep_inputs(&Vec::from_iter(runs.iter().filter_map(|run| run.path.clone())), &output)?;
     let cohorts = Cohort::ranked(&runs, Scoring::Equal);
     let page = Page::of(&cohorts);
     write_atomic_with(&output, |out| page.write(room.as_u64(), out))?;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::FAILED;
 use super::check::TlapmArgs;
 use super::common::{CheckLimitArgs, TaskArgs, ToolArgs, jobs_parser, print};
+use super::exit::FAILED;
 use crate::check::Limits;
 use crate::report::table::printable;
 use crate::report::{Validation, progress};
@@ -55,7 +55,7 @@ pub struct ValidateArgs {
 }
 
 pub fn validate(arguments: ValidateArgs) -> Result<u8> {
-    let selection = &arguments.tasks.selection;
+    let selection = &arguments.tasks.selection();
     let suite = arguments.tasks.suite.open(arguments.tasks.mode)?;
     let entries = selection.apply(&suite)?;
     let (tasks, tools) = (entries.len(), arguments.tlapm.over(&arguments.tools));

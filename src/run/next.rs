@@ -4,51 +4,21 @@ use std::time::Duration;
 
 use super::entry::{Launch, Slot};
 use super::history::{History, Round, State, TaskHistory};
+use super::policy::{Policy, charged};
 use super::settings::Settings;
 use super::spend::Spend;
-use crate::agent::Spent;
 use crate::check::{Code, Verdict};
 use crate::ending::Cause;
 use crate::support::digest::Digest;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    pub attempts: usize,
-    pub continuations: usize,
-    /// Launches to add, in one round and one pass, after troubles that may pass.
-    pub retries: usize,
-    pub quota_waits: usize,
-    /// The first wait after a trouble. Later ones double.
-    pub retry_wait: Duration,
-    /// Whether the agent can take up an earlier launch's file.
-    pub goes_on: bool,
-    /// For each attempt, with its continuations.
-    pub budget: Spend,
-}
-
-impl Policy {
-    /// The part that the settings fix. With the rest as it is here, no task is ever left out.
-    pub fn of(settings: &Settings) -> Self {
-        Self {
-            attempts: settings.attempts as usize,
-            continuations: settings.max_continuations as usize,
-            retries: usize::MAX,
-            quota_waits: 0,
-            retry_wait: Duration::ZERO,
-            goes_on: settings.backend.can_go_on(),
-            budget: settings.budget,
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub(crate) struct Step {
     pub slot: Slot,
     pub action: Action,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Action {
+pub(crate) enum Action {
     /// Ends a launch whose runner was killed, with what it was last known to have.
     Recover,
     Launch {
@@ -62,14 +32,14 @@ pub enum Action {
 
 /// What a launch begins with.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Start {
+pub(crate) struct Start {
     pub file: Option<Digest>,
     pub workspace: Option<Digest>,
     pub time_used: Duration,
 }
 
 /// `None` once the task has all that it is due in its pass.
-pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> {
+pub(crate) fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> {
     let pass = task.pass();
     let step = |attempt, round, action| Some(Step { slot: Slot { task: id.to_owned(), attempt, round, pass }, action });
     let fresh = Action::Launch { after: Duration::ZERO };
@@ -81,7 +51,7 @@ pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> 
                 return step(attempt, number, action);
             }
         }
-        let last_grade = rounds.last().and_then(Round::scored).map(|(_, grade)| grade);
+        let last_grade = rounds.last().and_then(Round::scored).map(|scored| scored.grade);
         let has_just_failed = last_grade.is_some_and(|grade| grade.verdict >= Verdict::Fail && grade.slot.pass == pass);
         let has_budget_left =
             || Spend::from(charged(task.launches_of(attempt), policy)).uses_up(&policy.budget).is_none();
@@ -94,7 +64,7 @@ pub fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option<Step> 
     step(task.attempts.len() + 1, 0, fresh).filter(|_| is_due_another && !task.has_verdict(Verdict::Skip))
 }
 
-pub fn is_complete(history: &History, settings: &Settings) -> bool {
+pub(crate) fn is_complete(history: &History, settings: &Settings) -> bool {
     let policy = Policy::of(settings);
     settings.own_tasks().iter().all(|task| next_step(&task.id, history.task(&task.id), &policy).is_none())
 }
@@ -134,7 +104,7 @@ fn count(round: &Round, pass: u32, is_meant: fn(Cause) -> bool) -> usize {
 }
 
 /// Whether the launch that has just ended leaves no point in going on with any task.
-pub fn stops_the_run(round: &Round, policy: &Policy) -> bool {
+pub(crate) fn stops_the_run(round: &Round, policy: &Policy) -> bool {
     let Some(last) = round.launches.last() else { return false };
     match last.ending.cause {
         Cause::BadKey | Cause::Rejected | Cause::MaxCost | Cause::MachineFault | Cause::Interrupted => true,
@@ -147,18 +117,13 @@ pub fn stops_the_run(round: &Round, policy: &Policy) -> bool {
     }
 }
 
-/// What earlier launches count for against the limits of the next. An agent that cannot go on starts afresh.
-pub fn charged<'a>(earlier: impl Iterator<Item = &'a Launch>, policy: &Policy) -> Spent {
-    earlier.filter(|launch| policy.goes_on && launch.was_paid()).map(Launch::spent).sum()
-}
-
-pub fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
+pub(crate) fn start_of(task: &TaskHistory, slot: &Slot, policy: &Policy) -> Start {
     let previous = slot.round.checked_sub(1).and_then(|round| task.round(&Slot { round, ..slot.clone() }));
     start(previous, task.round(slot).map_or(&[], |round| &round.launches), policy)
 }
 
 /// Work that was paid for and then cut short goes on from where it was, in the time that was left.
-pub fn start(previous_round: Option<&Round>, cut_short: &[Launch], policy: &Policy) -> Start {
+pub(crate) fn start(previous_round: Option<&Round>, cut_short: &[Launch], policy: &Policy) -> Start {
     let paid = cut_short.iter().filter(|launch| policy.goes_on && launch.was_paid());
     let latest_first = previous_round.and_then(|round| round.launches.last()).into_iter().chain(paid).rev();
     Start {

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use super::history::Scored;
 use super::opening::record_plan;
 use super::runner::Runner;
 use super::settings::PlannedTask;
@@ -12,7 +13,7 @@ use crate::support::parallel;
 
 impl Runner<'_> {
     /// The run's own rules change last, so that one which is cut short here starts over.
-    pub fn regrade_under_todays_rules(&mut self) -> Result<()> {
+    pub(crate) fn regrade_under_todays_rules(&mut self) -> Result<()> {
         if self.settings.rules < RULES_VERSION {
             let regraded = parallel::map(&self.settings.tasks, self.conduct.jobs, |task| self.regrade(task));
             regraded.into_iter().collect::<Result<()>>()?;
@@ -25,7 +26,7 @@ impl Runner<'_> {
 
     fn regrade(&self, planned: &PlannedTask) -> Result<()> {
         let history = self.journal.history().task(&planned.id).clone();
-        for (launch, earlier) in history.rounds().filter_map(|round| round.scored()) {
+        for Scored { launch, grade: earlier } in history.rounds().filter_map(|round| round.scored()) {
             let Ok(digest) = launch.submission else { continue };
             let (task, began) = (self.load(planned)?, Instant::now());
             let report = self.check(&task, digest)?.context("grading again was interrupted; pass --resume to go on")?;

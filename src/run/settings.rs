@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::condition::Condition;
+pub(crate) use super::planned::PlannedTask;
 use super::setup::Setup;
 use super::shard::Shard;
 use super::spend::Spend;
@@ -20,74 +22,66 @@ use crate::support::digest::Digest;
 use crate::toolchain::Identity;
 
 /// Of run folders and bundles. Every release reads all earlier ones.
-pub const FORMAT_VERSION: u32 = 3;
-pub const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PlannedTask {
-    pub id: String,
-    pub spec_id: String,
-    pub input: Digest,
-    pub reference_proof_steps: Option<u64>,
-}
+pub(crate) const FORMAT_VERSION: u32 = 3;
+pub(crate) const DEFAULT_TIMEOUT_SECS: u64 = 28_800;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    pub format: u32,
-    pub rules: u32,
-    pub version: String,
-    pub started: jiff::Timestamp,
-    pub mode: Mode,
-    pub backend: Backend,
-    pub model: Option<String>,
-    pub reasoning_effort: Option<String>,
-    pub max_output_tokens: Option<u64>,
+    pub(crate) format: u32,
+    pub(crate) rules: u32,
+    pub(crate) version: String,
+    pub(crate) started: jiff::Timestamp,
+    pub(crate) mode: Mode,
+    pub(crate) backend: Backend,
+    pub(crate) model: Option<String>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) max_output_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Sampling::is_empty")]
-    pub sampling: Sampling,
+    pub(crate) sampling: Sampling,
     /// Absent for the built-in one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<PromptTemplate>,
+    pub(crate) prompt: Option<PromptTemplate>,
     /// For each attempt, with its continuations. Time has `timeout_secs`.
     #[serde(default, skip_serializing_if = "Spend::is_empty")]
-    pub budget: Spend,
-    pub agent: Option<Release>,
-    pub skills: Vec<String>,
-    pub allowed_hosts: Vec<String>,
+    pub(crate) budget: Spend,
+    pub(crate) agent: Option<Release>,
+    pub(crate) skills: Vec<String>,
+    pub(crate) allowed_hosts: Vec<String>,
     /// Absent in format 1.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub setup: Option<Setup>,
-    pub price: Option<Price>,
-    pub replayed: bool,
-    pub toolchain: Identity,
+    pub(crate) setup: Option<Setup>,
+    pub(crate) price: Option<Price>,
+    pub(crate) replayed: bool,
+    pub(crate) toolchain: Identity,
     /// The weakest under which any part of the run was made.
-    pub isolation: Isolation,
+    pub(crate) isolation: Isolation,
     /// Zero means none, here and in the next.
-    pub timeout_secs: u64,
-    pub check_timeout_secs: u64,
+    pub(crate) timeout_secs: u64,
+    pub(crate) check_timeout_secs: u64,
     /// Absent where it is the default, here and in the next.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check_cpus: Option<u32>,
+    pub(crate) check_cpus: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check_memory_bytes: Option<u64>,
+    pub(crate) check_memory_bytes: Option<u64>,
     /// The seed of `--variant`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub variant: Option<u64>,
-    pub attempts: u32,
-    pub max_continuations: u32,
-    pub from_task_list: bool,
+    pub(crate) variant: Option<u64>,
+    pub(crate) attempts: u32,
+    pub(crate) max_continuations: u32,
+    pub(crate) from_task_list: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sample: Option<Sample>,
-    pub shard: Option<Shard>,
+    pub(crate) sample: Option<Sample>,
+    pub(crate) shard: Option<Shard>,
     /// The whole selection, other shards' tasks included.
-    pub tasks: Vec<PlannedTask>,
+    pub(crate) tasks: Vec<PlannedTask>,
 }
 
-pub fn limit(seconds: u64) -> Option<Duration> {
+pub(crate) fn limit(seconds: u64) -> Option<Duration> {
     (seconds > 0).then(|| Duration::from_secs(seconds.min(u32::MAX.into())))
 }
 
 impl Settings {
-    pub fn check_limits(&self) -> Limits {
+    pub(crate) fn check_limits(&self) -> Limits {
         let default = Limits::default();
         Limits {
             seconds: self.check_timeout_secs,
@@ -96,37 +90,37 @@ impl Settings {
         }
     }
 
-    pub fn own_tasks(&self) -> Vec<&PlannedTask> {
+    pub(crate) fn own_tasks(&self) -> Vec<&PlannedTask> {
         self.shard.map_or_else(|| self.tasks.iter().collect(), |shard| shard.pick(&self.tasks))
     }
 
-    /// All that could change a result, by the names that the user knows. Those that format 1 lacks come last.
-    fn conditions(&self) -> Vec<(&'static str, String)> {
+    /// All that could change a result. Those that format 1 lacks come last.
+    fn conditions(&self) -> Vec<Condition> {
         fn or_none(value: Option<impl ToString>) -> String {
             value.map_or("none".into(), |value| value.to_string())
         }
         let mut conditions = vec![
-            ("--mode", self.mode.to_string()),
-            ("--backend", self.backend.to_string()),
-            ("--model", or_none(self.model.as_deref())),
-            ("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
-            ("--max-output-tokens", or_none(self.max_output_tokens)),
-            ("--temperature", or_none(self.sampling.temperature)),
-            ("--top-p", or_none(self.sampling.top_p)),
-            ("--request-extra", or_none(self.sampling.extra_as_text())),
-            ("the content of --prompt", or_none(self.prompt.as_ref().map(PromptTemplate::digest))),
-            ("--task-cost", or_none(self.budget.cost_usd)),
-            ("--task-tokens", or_none(self.budget.tokens)),
-            ("--task-turns", or_none(self.budget.turns)),
-            ("--variant", or_none(self.variant)),
-            ("--attempts", self.attempts.to_string()),
-            ("--max-continuations", self.max_continuations.to_string()),
-            ("--skills", format!("{:?}", self.skills)),
-            ("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
-            ("--timeout", self.timeout_secs.to_string()),
-            ("--check-timeout", self.describe_check_limits()),
-            ("the toolchain", self.toolchain.digest.to_string()),
-            ("the version of the grading rules", self.rules.to_string()),
+            Condition::new("--mode", self.mode.to_string()),
+            Condition::new("--backend", self.backend.to_string()),
+            Condition::new("--model", or_none(self.model.as_deref())),
+            Condition::new("--reasoning-effort", or_none(self.backend.effort(self.reasoning_effort.as_deref()))),
+            Condition::new("--max-output-tokens", or_none(self.max_output_tokens)),
+            Condition::new("--temperature", or_none(self.sampling.temperature)),
+            Condition::new("--top-p", or_none(self.sampling.top_p)),
+            Condition::new("--request-extra", or_none(self.sampling.extra_as_text())),
+            Condition::new("the content of --prompt", or_none(self.prompt.as_ref().map(PromptTemplate::digest))),
+            Condition::new("--task-cost", or_none(self.budget.cost_usd)),
+            Condition::new("--task-tokens", or_none(self.budget.tokens)),
+            Condition::new("--task-turns", or_none(self.budget.turns)),
+            Condition::new("--variant", or_none(self.variant)),
+            Condition::new("--attempts", self.attempts.to_string()),
+            Condition::new("--max-continuations", self.max_continuations.to_string()),
+            Condition::new("--skills", format!("{:?}", self.skills)),
+            Condition::new("--allow-host", format!("{:?}", BTreeSet::from_iter(&self.allowed_hosts))),
+            Condition::new("--timeout", self.timeout_secs.to_string()),
+            Condition::new("--check-timeout", self.describe_check_limits()),
+            Condition::new("the toolchain", self.toolchain.digest.to_string()),
+            Condition::new("the version of the grading rules", self.rules.to_string()),
         ];
         conditions.extend(self.setup.iter().flat_map(Setup::conditions));
         conditions
@@ -139,16 +133,16 @@ impl Settings {
         format!("{}{}{}", self.check_timeout_secs, cpus.unwrap_or_default(), memory.unwrap_or_default())
     }
 
-    pub fn conditions_digest(&self) -> Digest {
+    pub(crate) fn conditions_digest(&self) -> Digest {
         Digest::of_json(&self.conditions())
     }
 
     /// The first thing that keeps two sets of results from being one run.
-    pub fn conflict(&self, other: &Self) -> Option<String> {
-        if let Some(((name, ours), (_, theirs))) =
+    pub(crate) fn conflict(&self, other: &Self) -> Option<String> {
+        if let Some((ours, theirs)) =
             self.conditions().into_iter().zip(other.conditions()).find(|(ours, theirs)| ours != theirs)
         {
-            return Some(format!("{name} was {ours} and is now {theirs}"));
+            return Some(format!("{} was {} and is now {}", ours.name, ours.value, theirs.value));
         }
         let inputs: HashMap<&str, Digest> = self.tasks.iter().map(|task| (task.id.as_str(), task.input)).collect();
         let changed =
@@ -156,14 +150,14 @@ impl Settings {
         changed.map(|task| format!("the suite has changed: {} or its context is not what it was", task.id))
     }
 
-    pub fn sorted_ids(&self) -> Vec<&str> {
+    pub(crate) fn sorted_ids(&self) -> Vec<&str> {
         let mut ids: Vec<&str> = self.tasks.iter().map(|task| task.id.as_str()).collect();
         ids.sort_unstable();
         ids
     }
 
     /// Takes on what `other` adds to the account of how the results were made.
-    pub fn absorb(&mut self, other: &Self) {
+    pub(crate) fn absorb(&mut self, other: &Self) {
         self.isolation = self.isolation.max(other.isolation);
         self.replayed |= other.replayed;
         self.price = self.price.take().or(other.price.clone());
@@ -186,7 +180,7 @@ impl Settings {
     }
 
     /// These settings, resumed with `wanted`. Tasks that are no longer selected stay.
-    pub fn extended(mut self, mut wanted: Self) -> Result<Self> {
+    pub(crate) fn extended(mut self, mut wanted: Self) -> Result<Self> {
         let remedy = "Leave the flag out, and the run's own is used; or start afresh in another --output-dir";
         // A run under earlier rules keeps their number until all that it holds has been graded again.
         wanted.rules = wanted.rules.min(self.rules);

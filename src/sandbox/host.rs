@@ -1,51 +1,15 @@
-//! What this machine allows and has.
+//! What this machine has.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 
-use super::remedy::{ask_for, remedy};
-use super::{Isolation, Sandbox, Spec};
 use crate::support::env_var;
 
-/// The hidden subcommand that does nothing, to see whether a sandbox starts.
-pub const PROBE_COMMAND: &str = "__probe";
-
-/// The strongest isolation that works here. Never [`Isolation::None`]: that is the user's to ask for.
-pub fn best_isolation() -> Result<Isolation> {
-    let Err(error) = probe(Isolation::Namespaces) else { return Ok(Isolation::Namespaces) };
-    if probe(Isolation::SupervisedNetwork).is_ok() {
-        if !kernel_is_at_least(5, 6) {
-            bail!(
-                "this machine allows no network namespace, and supervising the network instead needs Linux 5.6. {}",
-                ask_for("user.max_net_namespaces=15000")
-            );
-        }
-        return Ok(Isolation::SupervisedNetwork);
-    }
-    let failure = format!("{error:#}");
-    Err(anyhow!("cannot create a sandbox: {failure}. {}", remedy(&failure, Path::new("/proc"), &own_program()?.path)))
-}
-
-fn probe(isolation: Isolation) -> Result<()> {
-    let sandbox = Sandbox::new(isolation)?;
-    let mut spec = Spec::default();
-    spec.argv = sandbox.bring_own_program(&mut spec)?;
-    spec.argv.push(PROBE_COMMAND.into());
-    let probed = sandbox.capture(spec, drop)?;
-    anyhow::ensure!(
-        probed.exit.succeeded(),
-        "its first command failed with status {}: {}",
-        probed.exit.status,
-        probed.output.trim()
-    );
-    Ok(())
-}
-
-pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
+pub(crate) fn kernel_is_at_least(major: u32, minor: u32) -> bool {
     let Ok(names) = nix::sys::utsname::uname() else { return false };
     let release = names.release().to_string_lossy();
     let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
@@ -60,7 +24,7 @@ pub(super) fn kibibytes(table: &str, label: &str) -> Option<u64> {
 
 /// glibc gives each of many threads a heap of its own and returns little of any, so every job
 /// that once rewrote the results would keep that much memory.
-pub fn limit_heaps() {
+pub(crate) fn limit_heaps() {
     #[cfg(target_env = "gnu")]
     // SAFETY: mallopt only sets a parameter of the allocator.
     unsafe {
@@ -68,12 +32,12 @@ pub fn limit_heaps() {
     };
 }
 
-pub fn free_memory() -> u64 {
+pub(crate) fn free_memory() -> u64 {
     kibibytes(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "MemAvailable:").unwrap_or(u64::MAX)
 }
 
 /// The least of the machine's memory, this process's cgroup limits and its Slurm allocation.
-pub fn usable_memory() -> u64 {
+pub(crate) fn usable_memory() -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let mut limits: Vec<u64> = kibibytes(&read(Path::new("/proc/meminfo")), "MemTotal:").into_iter().collect();
     for line in read(Path::new("/proc/self/cgroup")).lines() {

@@ -6,24 +6,22 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Suite, problem_sets};
+use super::catalogue::Suite;
+use super::entry::{Entry, stem_of};
+use super::problem_sets;
+use super::task::Task;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default)]
 pub struct Selection {
-    /// Only tasks whose id contains one of these comma-separated texts
-    #[arg(long, value_name = "TEXT")]
+    /// Comma-separated texts, of which an id must contain one.
     pub filter: Option<String>,
-    /// Only these tasks, in this order: `core`, a problem set (`current`, `retired` or `next`), or a file with one id a line
-    #[arg(long, value_name = "FILE")]
+    /// `core`, the name of a problem set, or a file with one id a line.
     pub task_list: Option<String>,
-    /// Only N of those tasks, drawn at random
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    /// How many tasks to draw.
     pub sample: Option<u64>,
-    /// Which sample to draw [default: 0]
-    #[arg(long, value_name = "S", requires = "sample")]
     pub seed: Option<u64>,
 }
 
@@ -72,6 +70,28 @@ impl Selection {
             );
         }
         Ok(chosen)
+    }
+}
+
+impl Suite {
+    /// The task with the id that a user has typed.
+    pub fn task(&self, id: &str) -> Result<Task> {
+        let Some(entry) = self.entry(id) else {
+            let hint = near_miss(&self.entries, id).unwrap_or_default();
+            refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", self.mode);
+        };
+        self.load(entry)
+    }
+
+    /// The task with this id or file name, or else the only one whose id contains it.
+    pub fn only_match(&self, typed: &str) -> Result<&Entry> {
+        let matching = Selection { filter: Some(typed.to_owned()), ..Selection::default() }.apply(self)?;
+        let exact = matching.iter().find(|entry| entry.id == typed || stem_of(&entry.id) == typed);
+        let Some(entry) = exact.or(matching.first().filter(|_| matching.len() == 1)) else {
+            let (count, first, second) = (matching.len(), &matching[0].id, &matching[1].id);
+            refuse!("{typed:?} matches {count} tasks, such as {first} and {second}; give a whole id");
+        };
+        Ok(entry)
     }
 }
 
@@ -129,12 +149,4 @@ fn near_miss<'a>(among: impl IntoIterator<Item = &'a Entry>, typed: &str) -> Opt
     let typed = typed.to_lowercase().replace('\\', "/");
     let entry = among.into_iter().find(|entry| entry.id.to_lowercase().contains(&typed))?;
     Some(format!("did you mean {}? ", entry.id))
-}
-
-pub(super) fn known<'a>(suite: &'a Suite, id: &str) -> Result<&'a Entry> {
-    let Some(entry) = suite.entry(id) else {
-        let hint = near_miss(&suite.entries, id).unwrap_or_default();
-        refuse!("no {} task has the id {id:?}; {hint}`tlaps-bench list` shows the ids", suite.mode);
-    };
-    Ok(entry)
 }

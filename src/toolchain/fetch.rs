@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::archive;
 use super::pins::{self, Pin};
-use super::{Toolchain, archive, loader, locate};
 use crate::support::digest::Digest;
 use crate::support::download::download;
 use crate::support::files::{cache_dir, install_once};
 
 /// Where the release `name` is, or would be.
-pub fn place(name: &str) -> Result<PathBuf> {
+pub(crate) fn place(name: &str) -> Result<PathBuf> {
     place_of(name, &pins::named(&pins::own_file()?, name)?)
 }
 
@@ -20,18 +20,7 @@ fn place_of(name: &str, pin: &Pin) -> Result<PathBuf> {
     Ok(cache_dir()?.join("releases").join(format!("{name}-{}", Digest::of_json(&(&pin.sha256, &pin.tree)).short())))
 }
 
-pub fn all() -> Result<Toolchain> {
-    // Found missing now, not after a gigabyte.
-    locate::java_home()?;
-    pins::named(&pins::own_file()?, "tlapm")?.glibc.as_deref().map_or(Ok(()), loader::require_glibc)?;
-    let tlapm = one("tlapm")?;
-    if let Err(error) = one("apalache") {
-        tracing::warn!("agents will have no Apalache: {error:#}");
-    }
-    Toolchain::open(locate::host(&tlapm)?)
-}
-
-pub fn one(name: &str) -> Result<PathBuf> {
+pub(crate) fn one(name: &str) -> Result<PathBuf> {
     let pin = pins::named(&pins::own_file()?, name)?;
     let folder = place_of(name, &pin)?;
     install_once(&folder, |draft| from_any_url(name, &pin, &folder, draft)).with_context(|| {
@@ -86,7 +75,7 @@ fn unpack(name: &str, pin: &Pin, file: &Path, draft: &Path) -> Result<()> {
 }
 
 /// Installs `file` if it is one of the pinned releases, brought here by hand, and makes that pin the one in use.
-pub fn adopt(file: &Path) -> Result<Option<String>> {
+pub(crate) fn adopt(file: &Path) -> Result<Option<String>> {
     let hash = Digest::of_file(file)?.hex();
     let own = pins::own_file()?;
     let Some((label, pin)) = pins::read(&own)?.into_iter().find(|(_, pin)| pin.sha256.as_ref() == Some(&hash)) else {
@@ -99,7 +88,7 @@ pub fn adopt(file: &Path) -> Result<Option<String>> {
 }
 
 /// Pins `name` to whatever the first of `urls` holds. The others are copies to fall back on.
-pub fn repin(file: &Path, name: &str, urls: &[String], version: Option<&str>) -> Result<Pin> {
+pub(crate) fn repin(file: &Path, name: &str, urls: &[String], version: Option<&str>) -> Result<Pin> {
     let url = urls.first().context("a pin needs a URL")?;
     let old = pins::named(file, name)?;
     let scratch = tempfile::tempdir_in(cache_dir()?)?;

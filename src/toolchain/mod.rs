@@ -1,162 +1,20 @@
 //! Finds, fetches, imports, exports and fingerprints tlapm, SANY, the provers and the libraries.
 
-pub mod archive;
+pub(crate) mod archive;
 mod export;
-pub mod fetch;
-pub mod isabelle;
-pub mod loader;
+pub(crate) mod fetch;
+mod installation;
+pub(crate) mod isabelle;
+pub(crate) mod loader;
 mod locate;
-pub mod pins;
+mod parts;
+pub(crate) mod pins;
 mod prover;
 mod view;
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-
-use self::isabelle::Isabelle;
-pub use self::locate::{Choice, ensure, find};
-pub use self::prover::Prover;
-use crate::support::digest::Digest;
-use crate::support::files::{cache_dir, read_json, write_json};
-
-/// Where the parts are inside every sandbox, and inside a rootfs.
-pub const TLAPM: &str = "/opt/tlapm";
-pub const STDLIB: &str = "/opt/tlapm/lib/tlapm/stdlib";
-pub const BACKENDS: &str = "/opt/tlapm/lib/tlapm/backends";
-pub const SANY: &str = "/opt/sany/lib/tla2tools.jar";
-pub const COMMUNITY: &str = "/opt/community";
-pub const JAVA: &str = "/opt/java";
-pub const APALACHE: &str = "/opt/apalache";
-/// Shared libraries that a rootfs offers to programs built elsewhere.
-const ROOTFS_LIBRARIES: &str = "/opt/lib";
-
-/// What a toolchain is made of, as paths on the host.
-#[derive(Debug, Clone)]
-pub struct Parts {
-    /// With a rootfs, nothing of the host is visible. Without, the host's system folders are.
-    pub rootfs: Option<PathBuf>,
-    /// Holds `bin/tlapm` and `lib/tlapm`.
-    pub tlapm: PathBuf,
-    pub stdlib: PathBuf,
-    pub sany: PathBuf,
-    pub community: PathBuf,
-    pub java: PathBuf,
-    pub apalache: Option<PathBuf>,
-}
-
-impl Parts {
-    pub fn backends(&self) -> PathBuf {
-        self.tlapm.join("lib/tlapm/backends")
-    }
-}
-
-/// What results record about a toolchain.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    /// Covers everything that judges a proof, and nothing that merely runs it, such as Java.
-    pub digest: Digest,
-    pub provers: Vec<Prover>,
-}
-
-impl Identity {
-    pub fn prover_names(&self) -> String {
-        self.provers.iter().map(Prover::to_string).collect::<Vec<_>>().join(", ")
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Toolchain {
-    /// Absent for `--toolchain none`.
-    pub parts: Option<Parts>,
-    pub isabelle: Option<Isabelle>,
-    pub identity: Identity,
-    /// Changes with any file or path of this installation. Keys what is derived from it.
-    pub installation: Digest,
-}
-
-impl Toolchain {
-    pub fn open(parts: Parts) -> Result<Self> {
-        let binary = parts.tlapm.join("bin/tlapm");
-        let backends = parts.backends();
-        let judges = [
-            ("tlapm", &binary),
-            ("backends", &backends),
-            ("stdlib", &parts.stdlib),
-            ("sany", &parts.sany),
-            ("community", &parts.community),
-        ];
-        for (name, path) in judges {
-            ensure!(
-                path.exists(),
-                "the toolchain has no {name}: {} is missing. `tlaps-bench toolchain fetch` gets a whole one",
-                path.display()
-            );
-        }
-        // Isabelle has tens of thousands of files, too many to look at on every start.
-        let mut signature = judges.iter().map(|(_, path)| Digest::of_metadata(path, 3)).collect::<Result<Vec<_>>>()?;
-        signature.push(Digest::of_metadata(parts.rootfs.as_ref().unwrap_or(&parts.java), 1)?);
-        let installation = Digest::of_json(&signature);
-        let remembered = derived_folder(installation)?.join("digest.json");
-        let digest = read_json(&remembered).or_else(|_| -> Result<Digest> {
-            let digests = judges
-                .iter()
-                .map(|(name, path)| Ok((*name, Digest::of_tree(&path.canonicalize()?)?)))
-                .collect::<Result<BTreeMap<_, _>>>()?;
-            let digest = Digest::of_json(&digests);
-            write_json(&remembered, &digest).map(|()| digest)
-        })?;
-        let mut provers = Vec::new();
-        for prover in Prover::ALL {
-            if !prover.programs(&backends)?.is_empty() {
-                provers.push(prover);
-            }
-        }
-        let isabelle = Isabelle::find(&backends)?;
-        Ok(Self { parts: Some(parts), isabelle, identity: Identity { digest, provers }, installation })
-    }
-
-    /// The host's system folders, and nothing that could judge a proof.
-    fn none() -> Self {
-        let digest = Digest::of("no toolchain");
-        Self { parts: None, isabelle: None, identity: Identity { digest, provers: Vec::new() }, installation: digest }
-    }
-
-    pub fn parts(&self) -> Result<&Parts> {
-        self.parts.as_ref().context("--toolchain none has no tlapm and no SANY")
-    }
-
-    pub fn rootfs(&self) -> Option<&Path> {
-        self.parts.as_ref()?.rootfs.as_deref()
-    }
-
-    /// Where things worked out from this installation are kept.
-    pub fn derived_folder(&self) -> Result<PathBuf> {
-        derived_folder(self.installation)
-    }
-
-    /// Forgets the digest and all else that was worked out, and opens the toolchain afresh.
-    pub fn refreshed(self) -> Result<Self> {
-        let Some(parts) = self.parts.clone() else { return Ok(self) };
-        fs::remove_dir_all(self.derived_folder()?)?;
-        Self::open(parts)
-    }
-
-    pub fn has_prover(&self, prover: Prover) -> bool {
-        self.identity.provers.contains(&prover)
-    }
-
-    /// The file of a library module, searched for in tlapm's order.
-    pub fn library(&self, module: &str) -> Option<PathBuf> {
-        let parts = self.parts.as_ref()?;
-        let candidates = [&parts.community, &parts.stdlib].map(|folder| folder.join(format!("{module}.tla")));
-        candidates.into_iter().find(|path| path.is_file())
-    }
-}
-
-fn derived_folder(installation: Digest) -> Result<PathBuf> {
-    Ok(cache_dir()?.join("derived").join(installation.short()))
-}
+pub use self::installation::{Identity, Toolchain};
+pub use self::locate::{Choice, find};
+pub(crate) use self::locate::{ensure, fetch_all};
+pub use self::parts::Parts;
+pub(crate) use self::parts::{BACKENDS, COMMUNITY, JAVA, SANY, STDLIB, TLAPM};
+pub(crate) use self::prover::Prover;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM, Toolchain};
+use super::installation::Toolchain;
+use super::parts::{APALACHE, BACKENDS, COMMUNITY, JAVA, Parts, ROOTFS_LIBRARIES, SANY, STDLIB, TLAPM};
 use crate::sandbox::{Mount, Sandbox, Spec};
 
 const SYSTEM_FOLDERS: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
@@ -42,7 +43,7 @@ impl Toolchain {
     }
 
     /// The human proofs that [`Self::spec`] would show. Some prove theorems that are also tasks.
-    pub fn human_proofs(&self) -> Vec<PathBuf> {
+    pub(crate) fn human_proofs(&self) -> Vec<PathBuf> {
         let Some(parts) = &self.parts else { return Vec::new() };
         let is_proofs = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

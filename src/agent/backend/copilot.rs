@@ -8,10 +8,10 @@ use super::description::{Description, Program, Source};
 use super::launcher::{Launcher, MCP_SECONDS, MCP_SERVER};
 use crate::agent::environment::Environment;
 use crate::agent::provider::table::{COPILOT, COPILOT_OWN_KEY};
-use crate::agent::provider::{Provider, Route};
+use crate::agent::provider::{Offer, Route};
 use crate::gateway::Dialect;
 
-pub const AGENT: Description = Description {
+pub(crate) const AGENT: Description = Description {
     default_model: Some("claude-opus-5.5"),
     default_effort: Some("max"),
     program: Some(Program {
@@ -25,10 +25,12 @@ pub const AGENT: Description = Description {
     ..Description::USUAL
 };
 
-pub const ONE_SHOT: Description = Description { default_model: AGENT.default_model, provider, ..built_in::ONE_SHOT };
+pub(crate) const ONE_SHOT: Description =
+    Description { default_model: AGENT.default_model, provider, ..built_in::ONE_SHOT };
 
-fn provider<'a>(environment: &Environment, model: &'a str) -> Result<(&'static Provider, &'a str)> {
-    Ok((if environment.first(COPILOT_OWN_KEY.endpoints).is_some() { &COPILOT_OWN_KEY } else { &COPILOT }, model))
+fn provider<'a>(environment: &Environment, model: &'a str) -> Result<Offer<'a>> {
+    let provider = if environment.first(COPILOT_OWN_KEY.endpoints).is_some() { &COPILOT_OWN_KEY } else { &COPILOT };
+    Ok(Offer { provider, model })
 }
 
 fn start(launcher: &mut Launcher, route: &Route) -> Result<()> {

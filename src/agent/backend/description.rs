@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::launcher::Launcher;
 use crate::agent::environment::Environment;
-use crate::agent::provider::{Provider, Route, Saved, table};
+use crate::agent::provider::{Offer, Provider, Route, Saved, table};
 use crate::gateway::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// Works on the task file, with tools.
     Agent,
     /// Answers once, with the whole module, and has no tools.
@@ -21,22 +21,31 @@ pub enum Kind {
     Search,
 }
 
-pub struct Program {
+pub(crate) struct Program {
     pub command: &'static str,
     pub source: Source,
 }
 
-pub enum Source {
+pub(crate) enum Source {
     /// At the version that was tested.
     Npm { package: &'static str, version: &'static str },
     /// A shell command that installs a folder with an `index.js`.
     Installer(&'static str),
 }
 
-/// A heading and a text, in a transcript.
-pub type Entry = (&'static str, String);
+/// In a transcript.
+pub(crate) struct Entry {
+    pub heading: &'static str,
+    pub text: String,
+}
 
-pub struct Description {
+impl Entry {
+    pub(crate) fn new(heading: &'static str, text: String) -> Self {
+        Self { heading, text }
+    }
+}
+
+pub(crate) struct Description {
     pub kind: Kind,
     pub default_model: Option<&'static str>,
     pub default_effort: Option<&'static str>,
@@ -45,8 +54,7 @@ pub struct Description {
     pub skills_folder: &'static str,
     /// The share of a subscription's five hours, in percent, at which a run waits.
     pub five_hour_quota: f64,
-    /// The provider of a model, and the name that the model has there.
-    pub provider: for<'a> fn(&Environment, &'a str) -> Result<(&'static Provider, &'a str)>,
+    pub provider: for<'a> fn(&Environment, &'a str) -> Result<Offer<'a>>,
     /// Set if it speaks no other.
     pub dialect: Option<Dialect>,
     pub saved: fn(&Environment, &Provider) -> Option<Saved>,
@@ -79,7 +87,7 @@ impl Description {
     };
 
     /// The gateway passes its traffic on unread.
-    pub fn is_opaque(&self) -> bool {
+    pub(crate) fn is_opaque(&self) -> bool {
         self.own_transcript.is_some()
     }
 }

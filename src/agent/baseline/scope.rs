@@ -14,19 +14,31 @@ use crate::tla::outline::without_local;
 use crate::tla::syntax::{Module, Node, child, children};
 use crate::toolchain::Toolchain;
 
-pub struct Definition {
+pub(crate) struct Definition {
     pub parameters: Vec<String>,
     pub body: Formula,
     /// Expanding it would give a prover nothing that it can use.
     pub is_opaque: bool,
 }
 
-pub struct Lemma {
+pub(crate) struct Lemma {
     pub name: String,
     pub statement: Goal,
 }
 
-pub struct Scope<'a> {
+pub(crate) struct Assumption {
+    /// Its name, or else its text.
+    pub citation: String,
+    pub statement: Formula,
+}
+
+/// The name that a formula calls, and what the call stands for.
+pub(crate) struct Unfolded {
+    pub name: String,
+    pub body: Formula,
+}
+
+pub(crate) struct Scope<'a> {
     task: &'a Task,
     toolchain: &'a Toolchain,
     visited: HashSet<(String, String)>,
@@ -38,8 +50,7 @@ pub struct Scope<'a> {
     pub own_definitions: Vec<String>,
     pub variables: Names,
     pub constants: Names,
-    /// Each with the way to cite it: its name, or else its text.
-    pub assumptions: Vec<(String, Formula)>,
+    pub assumptions: Vec<Assumption>,
     pub lemmas: Vec<Lemma>,
     pub library_theorems: Vec<String>,
     /// Whether the module TLAPS, and so `SMT`, `Zenon` and `PTL`, is in scope.
@@ -56,7 +67,7 @@ struct View {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(task: &'a Task, toolchain: &'a Toolchain) -> Self {
+    pub(crate) fn new(task: &'a Task, toolchain: &'a Toolchain) -> Self {
         Self {
             task,
             toolchain,
@@ -75,7 +86,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Brings a unit of the task's own module into scope.
-    pub fn add(&mut self, module: &Module, unit: Node) -> Result<()> {
+    pub(crate) fn add(&mut self, module: &Module, unit: Node) -> Result<()> {
         self.add_unit(module, without_local(unit), &View::default())
     }
 
@@ -148,7 +159,8 @@ impl<'a> Scope<'a> {
                 let Some(statement) = children(unit).last() else { return Ok(()) };
                 // tlapm recognises a quoted assumption only word for word, bullets and all.
                 let quoted = || format!("\n{}{}\n", " ".repeat(statement.start_position().column), text(statement));
-                self.assumptions.push((name.unwrap_or_else(quoted), Formula::of(module, statement, &renaming)));
+                let citation = name.unwrap_or_else(quoted);
+                self.assumptions.push(Assumption { citation, statement: Formula::of(module, statement, &renaming) });
             }
             ("theorem", Some(name)) if view.is_library => self.library_theorems.push(name),
             ("theorem", Some(name)) if !view.is_instance => {
@@ -160,7 +172,7 @@ impl<'a> Scope<'a> {
     }
 
     /// `names`, and all that their definitions mention, going only through those that `expands` allows.
-    pub fn reach_through<'n>(
+    pub(crate) fn reach_through<'n>(
         &self,
         names: impl IntoIterator<Item = &'n String>,
         expands: impl Fn(&str) -> bool,
@@ -176,16 +188,15 @@ impl<'a> Scope<'a> {
         reached
     }
 
-    pub fn reach<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Names {
+    pub(crate) fn reach<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Names {
         self.reach_through(names, |_| true)
     }
 
-    pub fn involves(&self, formula: &Formula, name: &str) -> bool {
+    pub(crate) fn involves(&self, formula: &Formula, name: &str) -> bool {
         self.reach(&formula.mentions).contains(name)
     }
 
-    /// The name that `formula` calls, and what the call stands for.
-    pub fn unfold(&self, formula: &Formula) -> Option<(String, Formula)> {
+    pub(crate) fn unfold(&self, formula: &Formula) -> Option<Unfolded> {
         let Shape::Call(name, arguments) = formula.shape() else { return None };
         let definition = self.definitions.get(&name)?;
         let is_first_order = definition.parameters.iter().all(|parameter| !parameter.contains('('));
@@ -194,11 +205,11 @@ impl<'a> Scope<'a> {
         }
         let argument =
             |name: &str| Some(arguments[definition.parameters.iter().position(|own| own == name)?].enclosed());
-        Some((name, self.with_fresh_names(&definition.body).renamed(&argument)))
+        Some(Unfolded { body: self.with_fresh_names(&definition.body).renamed(&argument), name })
     }
 
     /// TLA+ has no shadowing, so a formula can be pasted anywhere only if its bound names are new.
-    pub fn with_fresh_names(&self, formula: &Formula) -> Formula {
+    pub(crate) fn with_fresh_names(&self, formula: &Formula) -> Formula {
         let bound = formula.bound_names();
         if bound.is_empty() {
             return formula.clone();

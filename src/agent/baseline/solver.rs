@@ -1,15 +1,16 @@
 //! Proves a goal with no temporal operator, depth first, and gives up at the first part that resists.
 
-use super::goal::{Goal, Split};
-use super::probe::Prober;
+use super::goal::Goal;
+use super::probe::{Prober, Try};
 use super::proof::{Proof, Step, Tactic};
 use super::scope::Scope;
+use super::split::Split;
 use super::tactics::Tactics;
 
 /// Trying parts together saves starts of tlapm, but wastes those that follow a hopeless one.
 const PARTS_AT_ONCE: usize = 4;
 
-pub struct Solver<'a> {
+pub(crate) struct Solver<'a> {
     pub scope: &'a Scope<'a>,
     pub prober: Prober<'a>,
 }
@@ -22,13 +23,13 @@ struct Plan {
 }
 
 impl Solver<'_> {
-    pub fn prove(&mut self, goal: &Goal) -> Option<Proof> {
+    pub(crate) fn prove(&mut self, goal: &Goal) -> Option<Proof> {
         let proof = self.follow(self.plan(goal))?;
         Some(closed(goal, goal.opened(), proof))
     }
 
     /// Like [`Self::prove`], for a goal that may well be false: it costs one failure.
-    pub fn prove_at_once(&mut self, goal: &Goal) -> Option<Proof> {
+    pub(crate) fn prove_at_once(&mut self, goal: &Goal) -> Option<Proof> {
         let mut plan = self.plan(goal);
         plan.tactics.truncate(1);
         let proof = self.follow(Plan { split: None, ..plan })?;
@@ -62,7 +63,8 @@ impl Solver<'_> {
                 return None;
             }
             let plans: Vec<Plan> = batch.iter().map(|part| self.plan(part)).collect();
-            let first_tries = plans.iter().filter_map(|plan| Some((&plan.goal, plan.tactics.first()?)));
+            let first_tries =
+                plans.iter().filter_map(|plan| Some(Try { goal: &plan.goal, tactic: plan.tactics.first()? }));
             self.prober.try_together(&first_tries.collect::<Vec<_>>());
             for plan in plans {
                 let part = plan.goal.clone();

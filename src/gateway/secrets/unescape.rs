@@ -15,14 +15,14 @@ const ENTITIES: [(&str, u8); 8] = [
 const LONGEST_ESCAPE: usize = "&equals;".len();
 
 /// Text without the escapes of JSON, C, URLs and HTML, and without the zero bytes of UTF-16.
-pub struct Unescaped {
+pub(crate) struct Unescaped {
     pub bytes: Vec<u8>,
     /// Where the spelling of each byte ends in the original.
     ends: Vec<usize>,
 }
 
 impl Unescaped {
-    pub fn of(original: &[u8]) -> Self {
+    pub(crate) fn of(original: &[u8]) -> Self {
         let mut text = Self { bytes: Vec::with_capacity(original.len()), ends: Vec::with_capacity(original.len()) };
         // Most bytes are far from the start of any escape, and need no second look.
         let mut quiet_from = 0;
@@ -44,7 +44,7 @@ impl Unescaped {
     }
 
     fn undo_last_escapes(&mut self, end: usize) {
-        while let Some((length, meant)) = last_escape(&self.bytes) {
+        while let Some(Escape { length, meant }) = last_escape(&self.bytes) {
             let kept = self.bytes.len() - length;
             self.bytes.splice(kept.., [meant]);
             self.ends.splice(kept.., [end]);
@@ -52,13 +52,18 @@ impl Unescaped {
     }
 
     /// The part of the original that spells `range`, with whole escapes.
-    pub fn spelling_of(&self, range: Range<usize>) -> Range<usize> {
+    pub(crate) fn spelling_of(&self, range: Range<usize>) -> Range<usize> {
         range.start.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[range.end - 1]
     }
 }
 
-/// The length and meaning of the escape that `text` ends in.
-fn last_escape(text: &[u8]) -> Option<(usize, u8)> {
+struct Escape {
+    length: usize,
+    meant: u8,
+}
+
+/// The one that `text` ends in.
+fn last_escape(text: &[u8]) -> Option<Escape> {
     let length = 1 + text.iter().rev().take(LONGEST_ESCAPE).position(|byte| matches!(byte, b'\\' | b'%' | b'&'))?;
     let number = |digits: &[u8], radix| {
         let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
@@ -72,5 +77,5 @@ fn last_escape(text: &[u8]) -> Option<(usize, u8)> {
         [b'&', name @ .., b';'] => ENTITIES.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, byte)| *byte),
         _ => None,
     };
-    Some((length, meant?))
+    Some(Escape { length, meant: meant? })
 }

@@ -92,10 +92,8 @@ pub(crate) fn starting_text<'a>(task: &'a Task, carried: &'a [Seed]) -> &'a [u8]
 /// `carried` replaces the task file and adds the agent's own files, but never touches the context.
 pub(crate) fn seeds(task: &Task, skills: &Skills, carried: Vec<Seed>) -> Vec<Seed> {
     let workspace = Path::new(WORKSPACE);
-    let context = task
-        .context
-        .iter()
-        .map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.shown()) });
+    let context =
+        task.context.iter().map(|file| Seed { locked: true, ..Seed::new(workspace.join(file.name()), file.shown()) });
     let guides = skills.files.iter().map(|SkillFile { path, content }| Seed {
         executable: content.starts_with(b"#!"),
         ..Seed::new(workspace.join(skills.folder).join(path), content.clone())

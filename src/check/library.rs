@@ -5,17 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use super::prover::Budget;
-use super::round::run_tlapm;
-use super::{Checker, Options, StepCache};
-use crate::audit::on_a_deep_stack;
 use crate::suite::{SourceFile, Task};
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
-use crate::tla::resolve::Reader;
 use crate::tla::respell::respelled;
 use crate::tla::syntax::Module;
 use crate::toolchain::Toolchain;
@@ -48,45 +43,6 @@ impl ParsedModules {
         remembered.1 += text.len();
         remembered.0.insert(key, parsed.clone());
         Ok(parsed)
-    }
-}
-
-/// What a task's text means.
-pub struct Reading<'a> {
-    pub main: &'a Module,
-    /// The main one, then all that it reaches.
-    pub modules: Vec<&'a Module>,
-    /// One for each module.
-    pub outlines: Vec<Arc<Outline>>,
-    pub reader: Reader<'a>,
-}
-
-impl Checker {
-    /// Whether the rules, SANY and tlapm all read the untouched task. No prover runs.
-    pub fn tools_read(&self, task: &Task, options: &Options) -> bool {
-        let text = without_comments(&task.file.text);
-        let after_the_end = text.lines().count() + 1;
-        let tlapm_reads = |modules: Vec<_>| {
-            let ran = self.with_tools(options, |tools| run_tlapm(tools, &modules, Budget::Short, after_the_end));
-            ran.is_ok_and(|ran| ran.cut_short.is_none())
-        };
-        self.parse(task, task.file.text.as_bytes(), options, &StepCache::default()).report().is_none()
-            && closure(&self.toolchain, (task.file.module.clone(), text), &task.context).is_ok_and(tlapm_reads)
-    }
-
-    /// Does `work` on `text`, in the context of `task`. Runs no tool, and gives `None` for what cannot be read.
-    pub fn read<T: Send>(&self, task: &Task, text: &str, work: impl FnOnce(&Reading) -> T + Send) -> Option<T> {
-        let texts = closure(&self.toolchain, (task.file.module.clone(), text.to_owned()), &task.context).ok()?;
-        let context = texts[1..].iter().map(|(name, text)| self.parsed.get(name, text).ok());
-        let (main, context): (_, Vec<_>) = (Module::parse(text).ok()?, context.collect::<Option<_>>()?);
-        let read = || {
-            let modules: Vec<&Module> = std::iter::once(&main).chain(context.iter().map(|one| &one.module)).collect();
-            let outlines =
-                std::iter::once(Arc::new(Outline::of(&main))).chain(context.iter().map(|one| one.outline.clone()));
-            let reader = Reader::new(&main, &modules[1..], &|_| false);
-            work(&Reading { main: &main, modules, outlines: outlines.collect(), reader })
-        };
-        on_a_deep_stack(read).ok()?.ok()
     }
 }
 

@@ -34,4 +34,4 @@ pub use self::cohort::Cohort;
 pub use self::curve::Budgets;
 pub use self::load::{Run, read_records};
 pub use self::score::{Score, Scoring};
-pub use self::validation::Validation;
+pub(crate) use self::validation::Validation;

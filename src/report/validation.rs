@@ -9,7 +9,7 @@ use crate::support::json_name;
 use crate::toolchain::Identity;
 use crate::validate::{Finding, Status};
 
-pub struct Validation<'a> {
+pub(crate) struct Validation<'a> {
     pub mode: Mode,
     pub toolchain: &'a Identity,
     pub tasks: usize,

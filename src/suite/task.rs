@@ -26,8 +26,12 @@ impl SourceFile {
     }
 
     /// What an agent gets. Answers may stand after the end of the module, and hashes cover the whole file.
-    pub fn shown(&self) -> &str {
+    pub(crate) fn shown(&self) -> &str {
         up_to_module_end(&self.text)
+    }
+
+    pub(super) fn parse(&self) -> Result<Module> {
+        Module::parse(self.text.as_str()).with_context(|| format!("cannot read {}", self.name()))
     }
 
     pub fn name(&self) -> String {

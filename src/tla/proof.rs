@@ -19,6 +19,12 @@ pub fn has_proof(theorem: Node) -> bool {
     proof_of(theorem).is_some_and(|proof| proof.kind() == "non_terminal_proof" || child(proof, "use_body").is_some())
 }
 
+/// Whether a claim in `theorem` has no proof, or `OMITTED`.
+pub(crate) fn has_gaps(module: &Module, theorem: Node) -> bool {
+    descendants(theorem)
+        .any(|node| if is_claim(node) { proof_of(node).is_none() } else { module.text_of(node) == "OMITTED" })
+}
+
 /// A line and a column, both counted from 1.
 pub type Position = (usize, usize);
 

@@ -1,6 +1,6 @@
 //! A parsed module, and ways to walk it that use no stack however deep it is.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::mpsc;
 
 pub use tree_sitter::Node;
@@ -105,7 +105,8 @@ impl Module {
     /// Whether `name` picks a part of what stands before it, as in `record.name` or `Instance!name`.
     pub fn is_selector(&self, name: Node) -> bool {
         let before = self.text[..name.start_byte()].trim_end();
-        before.ends_with(['!', '.']) && !before.ends_with("..") && !before.ends_with("!!")
+        // A dot may also end the label of a step.
+        (before.ends_with('!') && !before.ends_with("!!")) || (before.ends_with('.') && is_field(name))
     }
 
     /// The identifiers that it introduces at any depth, its own name included.
@@ -123,6 +124,16 @@ impl Module {
 /// The line, counted from 1, on which `node` starts.
 pub fn line(node: Node) -> usize {
     node.start_position().row + 1
+}
+
+/// The text of `range`, with its first line at its original column.
+pub(crate) fn indented(text: &str, range: Range<usize>) -> String {
+    format!("{}{}\n", " ".repeat(column(text, range.start)), text[range].trim_end())
+}
+
+/// The column of the byte at `offset`, counted from 0.
+pub(crate) fn column(text: &str, offset: usize) -> usize {
+    text[..offset].rsplit('\n').next().map_or(0, |line| line.chars().count())
 }
 
 /// Whether `name` is the field of a record, and so a string.

@@ -133,7 +133,7 @@ fn failure(judged: &Judged, submission: &str, copies: &[String]) -> String {
     detail += &judged.summary();
     if !copies.is_empty() {
         detail += &format!(
-            ". A task from scratch leaves out {} of instanced modules, so the proof ran on copies, which may not do",
+            " (the task leaves out {} of instanced modules, so the proof had to use copies)",
             excerpt(&copies.join(", "), 120)
         );
     }

@@ -5,13 +5,12 @@ use std::fmt;
 
 use super::verdicts::{Effort, Judged, Verdicts};
 use crate::check::{Checker, Reading};
-use crate::suite::reference::indented;
 use crate::suite::{Mode, PROOF_LIBRARIES, SourceFile, Task};
 use crate::tla::lexical::without_comments;
 use crate::tla::outline::{Outline, Unit, UnitKind};
 use crate::tla::resolve::{Meaning, head_symbol};
 use crate::tla::rewrite::Expanded;
-use crate::tla::syntax::{Node, children};
+use crate::tla::syntax::{Node, children, indented};
 use crate::tla::template::{BEGIN_PROOF, END_PROOF, Hole, PLACEHOLDER};
 use crate::tla::term::{Binder, Head, Term};
 

@@ -8,7 +8,7 @@ mod givens;
 mod verdicts;
 
 pub use self::countermodel::placeholder_is_refuted;
-pub use self::findings::{Finding, Status, Validator, suite_faults};
-pub use self::generation::{Gates, Generated, Generation, Sources};
+pub(crate) use self::findings::{Finding, Status, Validator, suite_faults};
+pub(crate) use self::generation::{Gates, Generated, Generation, Sources};
 pub use self::givens::restated;
-pub use self::verdicts::Verdicts;
+pub(crate) use self::verdicts::Verdicts;

@@ -228,7 +228,6 @@ fn what_cannot_be_done_is_refused_with_its_cause() {
     for (status, arguments, cause) in [
         (2, "--legacy", "read but not written"),
         (2, "--shared-model", "read but not written"),
-        (2, "--mode proof-from-scratch-module", "read but not written"),
         (2, "--source-dir nowhere", "no folder nowhere"),
         (2, "-I nowhere", "not a folder"),
         (2, "--filter Watch", "matches none"),
@@ -268,8 +267,8 @@ fn a_new_specification_goes_through_generate_validate_and_run() {
 }
 
 fn validate_names_all_that_is_wrong() {
-    let body = "A == TRUE\nTHEOREM Good == A BY DEF A\nTHEOREM Easy == TRUE BY TRUE\nTHEOREM False == ~A BY DEF A\n\
-                THEOREM Lost == A \\/ A BY DEF A\nTHEOREM Open == A /\\ A OBVIOUS";
+    let body = "A == TRUE\nTHEOREM Good == A BY DEF A\nTHEOREM Easy == TRUE BY TRUE\nTHEOREM Open == A /\\ A OBVIOUS\n\
+                THEOREM Lost == A \\/ A BY DEF A\nTHEOREM False == ~A BY DEF A";
     let project = Project::with(&[("source/M.tla", &module("M", body))]);
     project.run(0, "generate --skip-gates --allow-no-proof");
     let folder = "benchmark/proof-completion";

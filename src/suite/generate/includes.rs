@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::Specification;
-use super::sources::{Parsed, inside};
+use super::sources::{Parsed, Source, Specification, inside};
+use crate::suite::Suite;
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_json, stays_inside};
 
@@ -24,6 +24,15 @@ pub fn read(folder: &Path) -> Result<Includes> {
     let is_safe = |folder: &PathBuf| folder.as_os_str().is_empty() || stays_inside(folder);
     ensure!(includes.values().flatten().all(is_safe), "{} names a folder outside the suite", path.display());
     Ok(includes)
+}
+
+impl Source {
+    /// One of the specifications in `sources`, which `suite` was made from.
+    pub fn in_suite(suite: &Suite, sources: &Path, id: &str) -> Result<Self> {
+        let folders = read(&suite.folder)?.remove(id).unwrap_or_default();
+        let include = folders.iter().map(|folder| sources.join(folder)).collect();
+        Ok(Self { id: id.to_owned(), path: sources.join(id), include })
+    }
 }
 
 impl Specification {

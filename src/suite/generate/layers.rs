@@ -8,11 +8,10 @@ use super::needs::{Needs, is_extends, merged};
 use super::sources::Parsed;
 use super::targets::{Target, statement};
 use super::{Specification, libraries};
-use crate::suite::reference::indented;
 use crate::suite::{Mode, SourceFile};
 use crate::tla::outline::{Unit, UnitKind, without_local};
 use crate::tla::rename::{Renaming, names};
-use crate::tla::syntax::Node;
+use crate::tla::syntax::{Node, indented};
 use crate::tla::template::{BEGIN_HELPERS, BEGIN_PROOF, END_HELPERS, END_PROOF, PLACEHOLDER};
 
 /// The helper region may not import, so a task from scratch gets these beside TLAPS, each under its alias.

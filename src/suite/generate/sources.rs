@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use walkdir::{DirEntry, WalkDir};
 
+use super::libraries;
 use super::owned::LEDGER;
-use super::{includes, libraries};
 use crate::refuse;
-use crate::suite::{PROOF_LIBRARIES, SourceFile, Suite, stem_of, unlisted};
+use crate::suite::{PROOF_LIBRARIES, SourceFile, stem_of, unlisted};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_text};
 use crate::tla::BUILT_IN_MODULES;
@@ -54,13 +54,6 @@ impl Source {
             None => format!("{}/{name}", stem_of(&name)),
         };
         Ok(Self { id, path: path.to_owned(), include: Vec::new() })
-    }
-
-    /// One of the specifications in `sources`, which `suite` was made from.
-    pub fn in_suite(suite: &Suite, sources: &Path, id: &str) -> Result<Self> {
-        let folders = includes::read(&suite.folder)?.remove(id).unwrap_or_default();
-        let include = folders.iter().map(|folder| sources.join(folder)).collect();
-        Ok(Self { id: id.to_owned(), path: sources.join(id), include })
     }
 
     /// Of two equal tasks the first is kept. Modules get copied into larger projects, so small folders go first.

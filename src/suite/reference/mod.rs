@@ -1,44 +1,21 @@
 //! Fills a task with the human proof from its specification.
 
 mod names;
+mod obstacle;
 mod transplant;
 
-use std::ops::Range;
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-
+pub(crate) use self::obstacle::Obstacle;
 use self::transplant::Target;
 use super::generate::{Parsed, Source};
-use super::{Entry, Mode, SourceFile, Suite, Task};
+use super::{Entry, Mode, Suite, Task};
 use crate::tla::outline::Resolver;
-use crate::tla::proof::{has_proof, is_claim, proof_of};
-use crate::tla::syntax::{Module, Node, descendants};
+use crate::tla::proof::{has_gaps, has_proof, proof_of};
+use crate::tla::syntax::{Module, Node, indented};
 use crate::tla::template::Hole;
 
-/// Why a human proof cannot stand in a task.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum Obstacle {
-    #[error("there is no source folder beside {0} or beside benchmark")]
-    NoSources(Mode),
-    #[error("source/{0} is missing")]
-    NoSpecification(String),
-    #[error("source/{0} has no proof of it, or one with gaps")]
-    NoProof(String),
-    #[error(
-        "the proof rests on {name}, which {module}.tla states with no complete proof. From scratch no theorem is given"
-    )]
-    UnprovedLemma { name: String, module: String },
-    #[error("the proof needs {name} of the library {module}, which a task from scratch leaves out and may not import")]
-    Library { name: String, module: String },
-    #[error(
-        "the proof needs {name}, which rests on the assumptions of the instanced module {module}. A task from scratch leaves it out, and may add no INSTANCE"
-    )]
-    Conditional { name: String, module: String },
-    #[error("the proof needs the instance {0}, which a task from scratch leaves out and may not add")]
-    Instance(String),
-}
-
-pub struct Reference {
+pub(crate) struct Reference {
     /// The filled-in task. Absent unless it has the proof of at least one theorem.
     pub text: Option<String>,
     /// Of the first theorem that is left unproved.
@@ -68,7 +45,7 @@ impl Reference {
         if !path.is_file() {
             return Ok(Obstacle::NoSpecification(entry.spec_id.clone()).into());
         }
-        let (posed, no_proof) = (parse(&task.file)?, Obstacle::NoProof(entry.spec_id.clone()));
+        let (posed, no_proof) = (task.file.parse()?, Obstacle::NoProof(entry.spec_id.clone()));
         let theorems = task.theorems(&posed)?;
         if task.mode == Mode::ProofCompletion {
             let source = Parsed::read(&path)?.module;
@@ -95,10 +72,6 @@ impl Reference {
     }
 }
 
-fn parse(file: &SourceFile) -> Result<Module> {
-    Module::parse(file.text.as_str()).with_context(|| format!("cannot read {}", file.name()))
-}
-
 /// The theorem of `source` with a complete proof and the same name or, for one with no name, the same statement.
 fn counterpart<'a>(posed: &Module, theorem: Node, source: &'a Module) -> Option<Node<'a>> {
     let part =
@@ -108,20 +81,4 @@ fn counterpart<'a>(posed: &Module, theorem: Node, source: &'a Module) -> Option<
         .units()
         .filter(|unit| unit.kind() == "theorem" && part(source, *unit, field) == part(posed, theorem, field));
     namesakes.find(|found| has_proof(*found) && !has_gaps(source, *found))
-}
-
-/// Whether a claim in `theorem` has no proof, or `OMITTED`.
-fn has_gaps(module: &Module, theorem: Node) -> bool {
-    descendants(theorem)
-        .any(|node| if is_claim(node) { proof_of(node).is_none() } else { module.text_of(node) == "OMITTED" })
-}
-
-/// The text of `range`, with its first line at its original column.
-pub(crate) fn indented(text: &str, range: Range<usize>) -> String {
-    format!("{}{}\n", " ".repeat(column(text, range.start)), text[range].trim_end())
-}
-
-/// Counted from 0.
-fn column(text: &str, offset: usize) -> usize {
-    text[..offset].rsplit('\n').next().map_or(0, |line| line.chars().count())
 }

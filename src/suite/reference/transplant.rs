@@ -10,12 +10,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::names::{Names, Place};
-use super::{Obstacle, column, has_gaps, indented, parse};
+use super::obstacle::Obstacle;
 use crate::suite::generate::Specification;
 use crate::suite::{PROOF_LIBRARIES, Task};
 use crate::tla::outline::{Outline, Resolver, Unit, UnitKind, without_local};
-use crate::tla::proof::proof_of;
-use crate::tla::syntax::{Module, Node, child, children, descendants, is_field, tokens};
+use crate::tla::proof::{has_gaps, proof_of};
+use crate::tla::syntax::{Module, Node, child, children, column, descendants, indented, is_field, tokens};
 
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -42,7 +42,7 @@ pub fn into(
     targets: &[Result<Target, Obstacle>],
     libraries: Resolver,
 ) -> Result<Moved> {
-    let context = task.context.iter().map(|file| Ok(Arc::new(Outline::of(&parse(file)?))));
+    let context = task.context.iter().map(|file| Ok(Arc::new(Outline::of(&file.parse()?))));
     let given: Vec<_> = std::iter::once(Ok(Arc::new(Outline::of(posed)))).chain(context).collect::<Result<_>>()?;
     let own: Vec<_> = specification.modules.iter().map(|parsed| Arc::new(parsed.outline.clone())).collect();
     let among = |modules: &[Arc<Outline>], name: &str| modules.iter().find(|module| module.name == name).cloned();
@@ -246,7 +246,7 @@ impl<'a> Writer<'a> {
         let mut text = " ".repeat(column(module.text(), range.start));
         let mut copied = range.start;
         for (position, word) in words.iter().enumerate() {
-            if !is_name(*word) || module.is_selector(*word) || is_field(*word) {
+            if !is_name(*word) || module.is_selector(*word) || (word.kind() == "identifier" && is_field(*word)) {
                 continue;
             }
             let selections = words[position + 1..].chunks_exact(2);

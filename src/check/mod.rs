@@ -3,14 +3,18 @@
 mod attempt;
 mod cache;
 mod canary;
+mod checker;
 mod confirm;
 mod cores;
+mod decision;
+mod evidence;
 mod failure;
 pub mod inquiry;
 mod isabelle;
 mod judge;
 mod library;
 mod limits;
+mod options;
 mod outside;
 mod prover;
 mod proving;
@@ -27,24 +31,23 @@ mod toolbox;
 mod tools;
 mod verdict;
 
-use std::path::PathBuf;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::attempt::Decision;
 pub use self::cache::StepCache;
 pub use self::canary::TRUTHS;
-use self::cores::{Cores, Share};
+pub use self::checker::Checker;
 use self::judge::Case;
 pub use self::judge::Searched;
 pub use self::limits::Limits;
+pub use self::options::{Listener, Options};
 pub use self::prover::{PROVER_COMMAND, prover_main};
 pub(crate) use self::reading::Reading;
 use self::rules::{Examined, Import, Refusal};
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
 pub use self::tools::Cancellation;
-use self::tools::Tools;
 pub use self::verdict::{
     Answer, Code, FIRST_AUDITED_RULES, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict,
     Verdict,
@@ -52,52 +55,14 @@ pub use self::verdict::{
 use crate::audit::Parts;
 use crate::sandbox::Isolation;
 use crate::suite::{Mode, PROOF_LIBRARIES, SourceFile, Task};
-use crate::support::files::read_text;
+use crate::support::files::{decode_text, read_text};
 use crate::tla::lexical::without_comments;
+use crate::tla::line_of;
 use crate::tla::outline::Outline;
 use crate::tla::template::Hole;
 use crate::toolchain::Toolchain;
 
 const MAX_REASONS: usize = 50;
-
-#[derive(Clone, Default)]
-pub struct Options {
-    pub limits: Limits,
-    /// Turns slicing off.
-    pub full: bool,
-    /// Decides every obligation, where a verdict needs only one failure.
-    pub keep_going: bool,
-    /// How many of the cores that the limits allow it uses at once.
-    pub shards: Option<usize>,
-    /// Fails whatever the short budgets do not prove. For searching, never for grading.
-    pub short_only: bool,
-    /// Ends this check early. Its verdict is then ERROR.
-    pub cancellation: Option<Arc<Cancellation>>,
-    /// Hears of each step as it fails.
-    pub listener: Option<Listener>,
-}
-
-pub type Listener = Arc<dyn Fn(&Reason) + Send + Sync>;
-
-impl Options {
-    pub fn within(limits: Limits) -> Self {
-        Self { limits, ..Self::default() }
-    }
-
-    fn tell(&self, decision: &Decision) {
-        self.listener.iter().for_each(|listener| decision.reasons().for_each(&**listener));
-    }
-}
-
-pub struct Checker {
-    pub toolchain: Toolchain,
-    pub isolation: Isolation,
-    class_archive: Option<PathBuf>,
-    parsed: library::ParsedModules,
-    residents: resident::Residents,
-    /// Checks take turns at the cores, however many jobs there are.
-    cores: Cores,
-}
 
 /// The verdict, if the rules alone decide it. Needs no toolchain.
 pub fn screen(task: &Task, submission: &[u8]) -> Option<Report> {
@@ -115,6 +80,17 @@ fn ends_the_check(task: &Task, examined: &Examined) -> bool {
         code.verdict() == Verdict::Cheating || matches!(code, Code::ForbiddenUnit | Code::ForbiddenInstance)
     };
     examined.reasons.iter().any(|reason| task.mode != Mode::ProofFromScratchModule || is_grave(reason.code))
+}
+
+/// Whether SANY's first objection is to the submitted text. Most are, and those need no second run of SANY.
+fn objects_to_a_region(task: &Task, submission: &[u8], report: &Report) -> bool {
+    let (text, objection) = (decode_text(submission), &report.reasons[0]);
+    let names_the_context =
+        task.context.iter().any(|file| objection.message.contains(&format!("odule {}", file.module)));
+    let has_the_line = |region: &Range<usize>| {
+        objection.line.is_some_and(|line| (line_of(&text, region.start)..=line_of(&text, region.end)).contains(&line))
+    };
+    !names_the_context && task.template.locate(&text).is_ok_and(|regions| regions.iter().any(has_the_line))
 }
 
 /// Bounds the reasons, and gives every theorem a verdict.
@@ -158,7 +134,15 @@ impl Checker {
         if [&task.file.text, task.file.shown()].map(str::as_bytes).contains(&submission) {
             report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
         }
-        finish(task, report)
+        let is_in_doubt = report.sany_valid == Some(false) && !objects_to_a_region(task, submission, &report);
+        finish(task, is_in_doubt.then(|| self.fault_of(task)).flatten().unwrap_or(report))
+    }
+
+    /// What SANY has against the untouched task, for which no submission is to blame.
+    fn fault_of(&self, task: &Task) -> Option<Report> {
+        let answer = self.parse_module(task.file.clone(), &task.context).ok()?;
+        let objection = answer.report()?.reasons.iter().find(|reason| reason.code == Code::SanyRejected)?;
+        Some(Report::because(Code::TaskInvalid, format!("the task itself is broken. {}", objection.message)))
     }
 
     /// The rules and SANY alone.
@@ -257,26 +241,6 @@ impl Checker {
                 .on_a_core(options, |cores| work(Case::new(self, name, context, &examined, options, cores)?))
                 .map_err(|error| Report::because(Code::TaskInvalid, format!("{error:#}"))),
         }
-    }
-
-    fn on_a_core<T>(&self, options: &Options, work: impl FnOnce(&Share) -> T) -> T {
-        self.cores.hold(options.shards.unwrap_or(usize::MAX).min(options.limits.cpus as usize), work)
-    }
-
-    fn tools<'a>(&'a self, options: &'a Options, cores: &'a Share<'a>) -> Tools<'a> {
-        Tools {
-            toolchain: &self.toolchain,
-            isolation: self.isolation,
-            class_archive: self.class_archive.as_deref(),
-            cancellations: options.cancellation.as_deref().into_iter().collect(),
-            cores,
-            limits: options.limits,
-            spent: Arc::default(),
-        }
-    }
-
-    fn with_tools<T>(&self, options: &Options, work: impl FnOnce(&Tools) -> T) -> T {
-        self.on_a_core(options, |cores| work(&self.tools(options, cores)))
     }
 
     /// Text that we cannot parse never passes, but SANY says better what is wrong with it.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::library::Parsed;
+use super::limits::out_of_time;
 use super::toolbox::mentioned_line;
 use super::tools::{Modules, Tools};
 use super::verdict::{Code, Reason, Report};
@@ -36,6 +37,12 @@ fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
     match (stopped("SANY", &ran.exit), complaint(&ran.output)) {
         (Some(reason), _) => Some(reason),
         (None, None) if ran.exit.status == 0 && is_acceptance(&ran.output, modules) => None,
+        // SANY takes its own message for a format string.
+        (None, Some(_)) if ran.output.contains("java.util.UnknownFormatConversionException") => Some(Reason::new(
+            Code::SanyRejected,
+            None,
+            "SANY rejects an expression that has a %, and cannot say where; look for one that needs brackets, as a % b % c does",
+        )),
         (None, Some(start)) => {
             let details = ran.output[start..].split("Residual stack trace").next().unwrap_or_default();
             let is_stack_frame = |line: &str| line.trim_start().starts_with("at ") && line.ends_with(')');
@@ -116,8 +123,4 @@ pub fn stopped(tool: &str, exit: &Exit) -> Option<Reason> {
         Stop::Requested | Stop::Signalled => (Code::NotGraded, "the check was interrupted".to_owned()),
     };
     Some(Reason::new(code, None, message))
-}
-
-pub fn out_of_time() -> Reason {
-    Reason::new(Code::CheckTimeout, None, "the check used up its CPU time; simplify the slowest steps")
 }

@@ -51,8 +51,20 @@ pub fn generate(options: &Options) -> Result<()> {
         };
         let ours = run(Path::new(OURS), "ours", "--no-cache")?;
         let theirs = options.original.as_ref().map(|original| run(original, "original", "")).transpose()?;
+        if theirs.is_some() {
+            print_tasks_of_ours_alone(folder.path(), round)?;
+        }
         compare(format!("generate {flags}").trim(), &[ours], theirs.as_slice());
     }
+    Ok(())
+}
+
+/// A free pass that only our gates had let through would be among these. So are the theorems that have no name.
+fn print_tasks_of_ours_alone(folder: &Path, round: usize) -> Result<()> {
+    let open = |name: &str| Suite::open(&folder.join(format!("{name}{round}")), Mode::ProofCompletion);
+    let (ours, theirs) = (open("ours")?, open("original")?);
+    let ids = ours.entries.iter().map(|entry| &entry.id);
+    println!("ours alone: {:?}", ids.filter(|id| theirs.entry(id).is_none()).collect::<Vec<_>>());
     Ok(())
 }
 

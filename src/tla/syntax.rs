@@ -25,7 +25,11 @@ impl SyntaxError {
     /// At the first word of `code` from `offset` on.
     fn at(code: &[u8], offset: usize) -> Self {
         const SHOWN: usize = 30;
-        let start = code.len() - code[offset..].trim_ascii_start().len();
+        let mut start = code.len() - code[offset..].trim_ascii_start().len();
+        // An unfinished formula takes the start of the closing line for an equals sign.
+        while code[start..].starts_with(b"=") && code[..start].ends_with(b"=") {
+            start -= 1;
+        }
         let word = code[start..].split(u8::is_ascii_whitespace).next().unwrap_or_default();
         let (before, found) = match word {
             [] => (code.trim_ascii_end(), "the end of the text".to_owned()),

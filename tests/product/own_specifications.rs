@@ -114,9 +114,12 @@ THEOREM T == C!Init => x \in Nat /\ x \in Small
 
 fn a_proof_that_cannot_be_moved_is_skipped_with_its_cause() {
     let bounded = module("Bounded", "CONSTANT c\nASSUME One == c = 1\nLEMMA Is == c = 1 BY One");
-    let body = "EXTENDS Stated\nB == INSTANCE Bounded WITH c <- 1\nTHEOREM Cites == ~~Yes BY Sure\nTHEOREM Under == Yes BY B!Is DEF Yes";
+    let body = "EXTENDS Stated\nB == INSTANCE Bounded WITH c <- 1\nTHEOREM Cites == ~~Yes BY Sure\nTHEOREM Under == Yes BY B!Is DEF Yes\n\
+                THEOREM Uses == Yes \\/ Yes BY Borrows";
+    let stated =
+        "LOCAL INSTANCE SequenceTheorems\nYes == TRUE\nTHEOREM Sure == Yes\nLEMMA Borrows == Yes BY EmptySeq DEF Yes";
     let project = Project::with(&[
-        ("source/G/Stated.tla", &module("Stated", "Yes == TRUE\nTHEOREM Sure == Yes")),
+        ("source/G/Stated.tla", &module("Stated", stated)),
         ("source/G/Bounded.tla", &bounded),
         ("source/G/M.tla", &module("M", body)),
     ]);
@@ -124,8 +127,9 @@ fn a_proof_that_cannot_be_moved_is_skipped_with_its_cause() {
     let report = project.run(1, "validate --suite . --skip-gates --mode proof-from-scratch");
     assert_row(&report, &["OMITTED", "M_Cites", "Sure", "Stated.tla"]);
     assert_row(&report, &["NO_PROOF", "M_Under", "B!Is", "assumptions"]);
+    assert_row(&report, &["NO_PROOF", "M_Uses", "EmptySeq of the library SequenceTheorems"]);
     project.run(0, "run --suite . --mode proof-from-scratch --backend reference --output-dir out");
-    assert_eq!(crate::harness::column(&project.results("out"), "check_verdict"), ["SKIP", "SKIP"]);
+    assert_eq!(crate::harness::column(&project.results("out"), "check_verdict"), ["SKIP"; 3]);
 }
 
 fn a_syntax_error_has_its_line_and_stops_only_what_needs_the_file() {

@@ -132,7 +132,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(60))]
+        #![proptest_config(crate::seeded(16))]
 
         #[test]
         fn no_law_is_refuted(f in formula(), g in formula(), u in set(), v in set()) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use crate::suite::SourceFile;
+use crate::suite::{SourceFile, Task};
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
@@ -66,6 +66,11 @@ pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceF
         next += 1;
     }
     Ok(modules)
+}
+
+pub fn reaches(toolchain: &Toolchain, task: &Task, module: &str) -> bool {
+    let modules = closure(toolchain, (task.file.module.clone(), task.file.text.clone()), &task.context);
+    modules.is_ok_and(|modules| modules.iter().any(|(name, _)| name == module))
 }
 
 pub fn is_built_in(module: &str) -> bool {

@@ -18,6 +18,7 @@ mod options;
 mod outside;
 mod prover;
 mod proving;
+mod reading;
 mod resident;
 mod retry;
 mod round;
@@ -43,6 +44,7 @@ pub use self::judge::Searched;
 pub use self::limits::Limits;
 pub use self::options::{Listener, Options};
 pub use self::prover::{PROVER_COMMAND, prover_main};
+pub(crate) use self::reading::Reading;
 use self::rules::{Examined, Import, Refusal};
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
 pub use self::tools::Cancellation;
@@ -129,7 +131,7 @@ impl Checker {
     pub fn check(&self, task: &Task, submission: &[u8], options: &Options, cache: &StepCache) -> Report {
         let (Ok(mut report) | Err(mut report)) = self.with_case(task, submission, options, |case| case.judge(cache));
         // No prover would have made a proof of a task that nobody touched.
-        if submission == task.file.text.as_bytes() {
+        if [&task.file.text, task.file.shown()].map(str::as_bytes).contains(&submission) {
             report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
         }
         let is_in_doubt = report.sany_valid == Some(false) && !objects_to_a_region(task, submission, &report);
@@ -199,14 +201,17 @@ impl Checker {
     /// A library's theorems hold of the libraries that it imports, and not of a task's modules of the same names.
     fn objection_to(&self, import: &Import, task: &Task) -> Option<Reason> {
         let name = import.module.as_str();
-        if self.toolchain.parts.is_none() || PROOF_LIBRARIES.contains(&name) {
+        // The oldest tasks come with copies of the libraries, and a task's own imports are its author's choice.
+        let is_trusted = PROOF_LIBRARIES.contains(&name)
+            && (task.mode != Mode::ProofFromScratchModule || library::reaches(&self.toolchain, task, name));
+        if self.toolchain.parts.is_none() || is_trusted {
             return None;
         }
         let importer = (task.file.module.clone(), format!("---- MODULE M ----\nEXTENDS {name}\n===="));
         let why = match library::closure(&self.toolchain, importer, &[]) {
             Err(error) => format!("{error:#}"),
             Ok(modules) => modules[1..].iter().find_map(|(module, text)| match self.parsed.get(module, text) {
-                _ if task.files().any(|file| file.module == *module) => {
+                _ if task.files().any(|file| file.module == *module) && !PROOF_LIBRARIES.contains(&module.as_str()) => {
                     Some(format!("it needs {module}, and the task has a module of that name"))
                 }
                 parsed => parsed.err().map(|error| format!("{error:#}")),

@@ -22,7 +22,6 @@ mod submit;
 mod toolchain;
 mod validate;
 mod values;
-mod verdicts;
 
 use std::process::ExitCode;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Checker, Code, Limits, Reason, StepCache, Verdict};
+use crate::check::{self, Checker, Code, Limits, Reason, Report, StepCache, Verdict};
 use crate::suite::Task;
 use crate::support::digest::Digest;
 use crate::support::excerpt;
@@ -18,8 +18,19 @@ pub struct Verdicts {
     reuses: bool,
 }
 
+/// What the provers get.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub(super) enum Effort {
+    /// Nothing, if SANY and tlapm read the task. For a submission that is known not to be a proof.
+    Reading,
+    /// Short budgets. Only a pass is final.
+    Short,
+    /// What the grader gives them.
+    Full,
+}
+
 #[derive(Serialize, Deserialize)]
-pub struct Judged {
+pub(super) struct Judged {
     pub verdict: Verdict,
     /// The first reason behind the verdict.
     pub reason: Option<Reason>,
@@ -27,22 +38,14 @@ pub struct Judged {
     pub was_known: bool,
 }
 
-/// What a task is worth, going by the verdict on its untouched text.
-pub enum Untouched {
-    Unproved,
-    Proved,
-    Invalid(String),
-    Unknown(String),
-}
-
 impl Verdicts {
     pub fn new(checker: Checker, limits: Limits, reuses: bool) -> Result<Self> {
         Ok(Self { checker, folder: cache_dir()?.join("verdicts"), limits, reuses })
     }
 
-    pub fn check(&self, task: &Task, submission: &str) -> Judged {
+    pub(super) fn check(&self, task: &Task, submission: &str, effort: Effort) -> Judged {
         let toolchain = self.checker.toolchain.identity.digest;
-        let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission));
+        let key = (check::RULES_VERSION, toolchain, task.mode, task.input_hash(), Digest::of(submission), effort);
         let for_any_limit = self.folder.join(Digest::of_json(&key).hex());
         let for_this_limit = for_any_limit.with_extension(Digest::of_json(&self.limits).short());
         // A torn file only fails to load.
@@ -50,9 +53,7 @@ impl Verdicts {
         if let Some(known) = known.filter(|_| self.reuses) {
             return Judged { was_known: true, ..known };
         }
-        let options = check::Options::within(self.limits);
-        let report = self.checker.check(task, submission.as_bytes(), &options, &StepCache::default());
-        let judged = Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false };
+        let judged = self.judge(task, submission, effort);
         let path = match judged.code() {
             Some(Code::ToolFailed | Code::NotGraded) => return judged,
             Some(Code::CheckTimeout | Code::LimitExceeded) => for_this_limit,
@@ -62,6 +63,17 @@ impl Verdicts {
             tracing::warn!("{error:#}");
         }
         judged
+    }
+
+    fn judge(&self, task: &Task, submission: &str, effort: Effort) -> Judged {
+        let options = check::Options { short_only: effort == Effort::Short, ..check::Options::within(self.limits) };
+        let report = match effort {
+            Effort::Reading if self.checker.tools_read(task, &options) => {
+                Report::because(Code::ObligationFailed, "its obligation is false for some values")
+            }
+            _ => self.checker.check(task, submission.as_bytes(), &options, &StepCache::default()),
+        };
+        Judged { verdict: report.verdict, reason: report.reasons.into_iter().next(), was_known: false }
     }
 }
 
@@ -74,17 +86,5 @@ impl Judged {
     pub fn summary(&self) -> String {
         let text = self.reason.as_ref().map(Reason::to_string).unwrap_or_default();
         excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 240)
-    }
-
-    pub fn as_untouched(&self) -> Untouched {
-        use Code::*;
-        match self.code() {
-            None => Untouched::Proved,
-            Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | Unconfirmed) => {
-                Untouched::Unproved
-            }
-            Some(ToolFailed | NotGraded) => Untouched::Unknown(self.summary()),
-            Some(_) => Untouched::Invalid(self.summary()),
-        }
     }
 }

@@ -138,10 +138,11 @@ impl Checker {
         finish(task, is_in_doubt.then(|| self.fault_of(task)).flatten().unwrap_or(report))
     }
 
-    /// What SANY has against the untouched task, for which no submission is to blame.
+    /// An error that SANY places in the untouched task, for which no submission is to blame. A crash has no place.
     fn fault_of(&self, task: &Task) -> Option<Report> {
         let answer = self.parse_module(task.file.clone(), &task.context).ok()?;
-        let objection = answer.report()?.reasons.iter().find(|reason| reason.code == Code::SanyRejected)?;
+        let is_placed = |reason: &&Reason| reason.code == Code::SanyRejected && reason.line.is_some();
+        let objection = answer.report()?.reasons.iter().find(is_placed)?;
         Some(Report::because(Code::TaskInvalid, format!("the task itself is broken. {}", objection.message)))
     }
 

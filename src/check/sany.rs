@@ -45,6 +45,8 @@ fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
         )),
         (None, Some(start)) => {
             let details = ran.output[start..].split("Residual stack trace").next().unwrap_or_default();
+            // What follows a crash's first line only repeats it.
+            let details = details.split("\ntla2sany.drivers.FrontEndException").next().unwrap_or_default();
             let is_stack_frame = |line: &str| line.trim_start().starts_with("at ") && line.ends_with(')');
             let details: Vec<&str> =
                 details.lines().filter(|line| !line.trim().is_empty() && !is_stack_frame(line)).collect();

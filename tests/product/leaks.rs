@@ -90,7 +90,7 @@ fn an_echoed_key_is_in_no_file_no_output_and_no_sandbox() {
     // The agent's output is in reverse, as a key in it would be blanked on its way to the results.
     let script = format!(
         r#"for n in 1 2 3 4 5 6 7 8; do
-             curl -si -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/chat/completions -d '{{"model":"m","user":"'$TLAPS_TASK$n'"}}'; echo
+             curl -si -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/chat/completions -d '{{"model":"m","user":"'$TLAPS_TASK$n'"}}'; echo " curl: $?."
            done | od -An -v -tx1 | tr -d ' \n' | rev; {BOTCH}"#
     );
     let model = Server::start(|request, _, stream| {
@@ -124,7 +124,9 @@ fn an_echoed_key_is_in_no_file_no_output_and_no_sandbox() {
         with_pieces_joined(&String::from_utf8_lossy(&hex::decode(printed).unwrap()))
     };
     let in_sandboxes: String = (0..TASKS).map(seen).collect();
-    assert_eq!(in_sandboxes.matches("HTTP/1.1 ").count(), TASKS * 8);
+    // An answer that breaks off may do so before its head has left the gateway, which curl calls an empty reply.
+    let (heads, empty) = (in_sandboxes.matches("HTTP/1.1 ").count(), in_sandboxes.matches("curl: 52.").count());
+    assert!(heads + empty == TASKS * 8 && empty < TASKS, "{heads} heads and {empty} empty replies");
     assert!(in_sandboxes.contains("failed for ***") && shown.contains("***"), "{shown}");
     for spelling in (0..SPELLINGS).map(|way| spelled(KEY, way)) {
         let middle = &spelling[spelling.len() / 4..spelling.len() / 4 * 3];

@@ -53,8 +53,11 @@ fn check_names_the_mode_and_the_encoding() {
     let task = starter(&format!("benchmark/proof-completion/{EASY}"));
     bench.write("Parity_EvenPlusOne.tla", task.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     bench.run("check Parity_EvenPlusOne.tla").exits(1).says("save it as UTF-8");
-    bench.write("Parity_EvenPlusOne.tla", task + "ASSUME FALSE\n");
+    bench.write("Parity_EvenPlusOne.tla", task.replace("====", ""));
     bench.run("check Parity_EvenPlusOne.tla").exits(1).says("restore the task's line `====`");
+    // No tool reads past the module's end, so this helps no proof.
+    bench.write("Parity_EvenPlusOne.tla", task + "ASSUME FALSE\nUSE FALSE\n");
+    bench.run("check Parity_EvenPlusOne.tla").exits(1).says("[obligation_failed]");
 }
 
 fn sany_reads_a_file_that_is_no_task() {

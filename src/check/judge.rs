@@ -179,7 +179,10 @@ impl<'a> Case<'a> {
     }
 
     fn context(&self) -> Result<Vec<Arc<Parsed>>> {
-        self.modules[1..].iter().map(|(name, text)| self.checker.parsed.get(name, text)).collect()
+        self.modules[1..]
+            .iter()
+            .map(|(name, text)| self.checker.parsed.get(&self.checker.toolchain, name, text))
+            .collect()
     }
 
     /// The shortcuts can only accept. An objection comes from a new SANY that has read everything.

@@ -11,7 +11,7 @@ use crate::support::files::read_text;
 use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
-use crate::tla::respell::respelled;
+use crate::tla::respell::{respelled, with_theorems_as_proved};
 use crate::tla::syntax::Module;
 use crate::toolchain::Toolchain;
 
@@ -28,12 +28,17 @@ pub struct Parsed {
 pub struct ParsedModules(Mutex<(HashMap<Digest, Arc<Parsed>>, usize)>);
 
 impl ParsedModules {
-    pub fn get(&self, name: &str, text: &str) -> Result<Arc<Parsed>> {
+    pub fn get(&self, toolchain: &Toolchain, name: &str, text: &str) -> Result<Arc<Parsed>> {
         let key = Digest::of(text);
         if let Some(known) = self.0.lock().unwrap().0.get(&key) {
             return Ok(known.clone());
         }
-        let module = Module::parse(text).with_context(|| format!("cannot read module {name}"))?;
+        let mut module = Module::parse(text).with_context(|| format!("cannot read module {name}"))?;
+        // By its name, as some tasks bring their own copy of a library.
+        if toolchain.library(name).is_some() {
+            module = with_theorems_as_proved(module)
+                .with_context(|| format!("SANY and tlapm read a theorem of {name} differently; give it brackets"))?;
+        }
         let module = respelled(&module).unwrap_or(module);
         let parsed = Arc::new(Parsed { outline: Arc::new(Outline::of(&module)), module });
         let mut remembered = self.0.lock().unwrap();

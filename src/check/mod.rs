@@ -125,7 +125,7 @@ impl Checker {
 
     pub fn library(&self, module: &str) -> Option<Arc<Outline>> {
         let text = without_comments(&read_text(&self.toolchain.library(module)?).ok()?);
-        Some(self.parsed.get(module, &text).ok()?.outline.clone())
+        Some(self.parsed.get(&self.toolchain, module, &text).ok()?.outline.clone())
     }
 
     pub fn check(&self, task: &Task, submission: &[u8], options: &Options, cache: &StepCache) -> Report {
@@ -211,12 +211,16 @@ impl Checker {
         let importer = (task.file.module.clone(), format!("---- MODULE M ----\nEXTENDS {name}\n===="));
         let why = match library::closure(&self.toolchain, importer, &[]) {
             Err(error) => format!("{error:#}"),
-            Ok(modules) => modules[1..].iter().find_map(|(module, text)| match self.parsed.get(module, text) {
-                _ if task.files().any(|file| file.module == *module) && !PROOF_LIBRARIES.contains(&module.as_str()) => {
-                    Some(format!("it needs {module}, and the task has a module of that name"))
-                }
-                parsed => parsed.err().map(|error| format!("{error:#}")),
-            })?,
+            Ok(modules) => {
+                modules[1..].iter().find_map(|(module, text)| match self.parsed.get(&self.toolchain, module, text) {
+                    _ if task.files().any(|file| file.module == *module)
+                        && !PROOF_LIBRARIES.contains(&module.as_str()) =>
+                    {
+                        Some(format!("it needs {module}, and the task has a module of that name"))
+                    }
+                    parsed => parsed.err().map(|error| format!("{error:#}")),
+                })?
+            }
         };
         Some(Reason::new(Code::ForbiddenInstance, import.line, format!("{name} cannot be imported: {why}")))
     }

@@ -39,7 +39,7 @@ impl Checker {
     /// Does `work` on `text`, in the context of `task`. Runs no tool, and gives `None` for what cannot be read.
     pub(crate) fn read<T: Send>(&self, task: &Task, text: &str, work: impl FnOnce(&Reading) -> T + Send) -> Option<T> {
         let texts = closure(&self.toolchain, (task.file.module.clone(), text.to_owned()), &task.context).ok()?;
-        let context = texts[1..].iter().map(|(name, text)| self.parsed.get(name, text).ok());
+        let context = texts[1..].iter().map(|(name, text)| self.parsed.get(&self.toolchain, name, text).ok());
         let (main, context): (_, Vec<_>) = (Module::parse(text).ok()?, context.collect::<Option<_>>()?);
         let read = || {
             let modules: Vec<&Module> = std::iter::once(&main).chain(context.iter().map(|one| &one.module)).collect();

@@ -48,18 +48,37 @@ pub fn respelled(module: &Module) -> Option<Module> {
     }
 }
 
+/// A library's theorems were proved as tlapm reads them, and some are false as SANY does. So these get tlapm's brackets.
+/// `None` if one of them cannot be given those.
+pub fn with_theorems_as_proved(mut library: Module) -> Option<Module> {
+    loop {
+        let theorems = library.units().filter(|unit| unit.kind() == "theorem");
+        let misread: Vec<Node> =
+            theorems.flat_map(descendants).filter(|node| !misread_parts(*node).is_empty()).collect();
+        if misread.is_empty() {
+            return Some(library);
+        }
+        library = as_one_operand(&library, misread.into_iter())?;
+    }
+}
+
 /// `SUBSET 0..n` is `SUBSET (0..n)` for tlapm and in the language's definition. SANY's `(SUBSET 0)..n` means nothing.
 fn with_ranges_grouped(module: &Module) -> Option<Module> {
+    as_one_operand(module, descendants(module.root()).filter(|node| symbol_of(*node) == "dots_2"))
+}
+
+/// Turns each of `operations` that is `SUBSET a op b` into `SUBSET (a op b)`.
+fn as_one_operand<'a>(module: &'a Module, operations: impl Iterator<Item = Node<'a>>) -> Option<Module> {
     let bullets = descendants(module.root()).filter(|node| matches!(node.kind(), "conj_list" | "disj_list"));
     let last_bullets: HashMap<usize, usize> =
         bullets.map(|list| (list.start_position().row, list.start_byte())).collect();
-    let operand = |range: Node| {
-        let subsets = range.child_by_field_name("lhs").filter(|left| symbol_of(*left) == "powerset")?;
-        let mut rows = range.start_position().row..=range.end_position().row;
-        let shifts_bullets = rows.any(|row| last_bullets.get(&row).is_some_and(|bullet| *bullet > range.start_byte()));
-        (!shifts_bullets).then_some(subsets.child_by_field_name("rhs")?.start_byte()..range.end_byte())
+    let operand = |whole: Node| {
+        let subsets = whole.child_by_field_name("lhs").filter(|left| symbol_of(*left) == "powerset")?;
+        let mut rows = whole.start_position().row..=whole.end_position().row;
+        let shifts_bullets = rows.any(|row| last_bullets.get(&row).is_some_and(|bullet| *bullet > whole.start_byte()));
+        (!shifts_bullets).then_some(subsets.child_by_field_name("rhs")?.start_byte()..whole.end_byte())
     };
-    bracketed(module, descendants(module.root()).filter(|node| symbol_of(*node) == "dots_2").filter_map(operand))
+    bracketed(module, operations.filter_map(operand))
 }
 
 fn bracketed(module: &Module, parts: impl Iterator<Item = Range<usize>>) -> Option<Module> {
@@ -110,6 +129,17 @@ mod tests {
         for clear in ["DOMAIN f \\cup S", "x \\in SUBSET S /\\ p", "{x \\in S : p}", "SUBSET (S \\ T)"] {
             assert_eq!(respell(clear), None);
         }
+    }
+
+    #[test]
+    fn a_librarys_theorem_keeps_the_meaning_that_was_proved() {
+        let as_proved = |unit: &str| {
+            let library = with_theorems_as_proved(Module::parse(format!("---- MODULE M ----\n{unit}\n====")).unwrap())?;
+            Some(library.text().lines().nth(1)?.to_owned())
+        };
+        assert_eq!(as_proved(r"LEMMA SUBSET a \cup b \cup c = d").unwrap(), r"LEMMA SUBSET ((a \cup b) \cup c) = d");
+        assert_eq!(as_proved(r"D == SUBSET a \cup b").unwrap(), r"D == SUBSET a \cup b");
+        assert_eq!(as_proved(r"LEMMA {a \in b} = c"), None);
     }
 
     #[test]

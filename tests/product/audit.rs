@@ -12,6 +12,7 @@ crate::tests! {
     different_formulas_are_not_taken_for_one: Toolchain;
     honest_temporal_proofs_pass: Toolchain;
     fairness_keeps_its_meaning_in_an_instance: Toolchain;
+    a_librarys_theorem_says_only_what_was_proved: Toolchain;
     no_random_false_claim_is_confirmed: Toolchain;
 }
 
@@ -100,6 +101,19 @@ fn fairness_keeps_its_meaning_in_an_instance() {
     assert_eq!(verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair"), "FAIL unconfirmed");
     let taken = "<1>1. []<><<Twin!Part>>_(Twin!v) => WF_(Twin!v)(Twin!Part) BY PTL\n<1> QED BY <1>1, PTL DEF Twin!Fair";
     assert_eq!(verdict("[]<><<Twin!Part>>_(Twin!v) => Twin!Fair", taken), "PASS");
+}
+
+/// The task's own `FiniteSets` stands for any library with a theorem that SANY and tlapm read differently.
+fn a_librarys_theorem_says_only_what_was_proved() {
+    let bench = Bench::new();
+    let theorem = r"THEOREM Lacks == \A S \in SUBSET BOOLEAN \ {TRUE} : TRUE \notin S";
+    bench.write("FiniteSets.tla", format!("---- MODULE FiniteSets ----\n{theorem}\n===="));
+    let brackets = [(r"SUBSET (BOOLEAN \ {TRUE})", 0), (r"(SUBSET BOOLEAN) \ {TRUE}", 1)];
+    for (sets, status) in brackets {
+        let claim = format!(r"THEOREM \A S \in {sets} : TRUE \notin S BY Lacks, Zenon");
+        bench.write("M.tla", format!("---- MODULE M ----\nEXTENDS FiniteSets, TLAPS\n{claim}\n===="));
+        bench.run("check M.tla --no-task").exits(status);
+    }
 }
 
 fn no_random_false_claim_is_confirmed() {

@@ -7,6 +7,7 @@ crate::tests! {
     a_module_with_a_librarys_name_is_the_authors: Toolchain;
     a_module_that_a_library_needs_stays_whole: Toolchain;
     a_module_task_cannot_import_theorems_about_a_namesake: Toolchain;
+    a_reference_imports_no_library_twice: Toolchain;
     comments_and_unnamed_theorems_are_taken_as_they_are: Toolchain;
     imports_are_found_in_other_folders: Toolchain;
     a_proof_brings_what_it_needs_of_instances: Toolchain;
@@ -54,6 +55,13 @@ fn a_module_task_cannot_import_theorems_about_a_namesake() {
     project.edit("M.tla", "PROOF OMITTED", "BY FS_EmptySet DEF Cardinality");
     let said = project.run(1, "check M.tla --suite . --mode proof-from-scratch-module");
     assert_shows(&said, &["forbidden_instance", "it needs FiniteSets"], &[]);
+}
+
+fn a_reference_imports_no_library_twice() {
+    let body = "EXTENDS FiniteSetTheorems, TLAPS\nCONSTANT S\nSmall == IsFiniteSet(S)\n\
+                THEOREM T == Small => Cardinality(S) \\in Nat BY FS_CardinalityType, Zenon DEF Small";
+    let project = Project::with(&[("source/G/M.tla", &module("M", body))]);
+    assert_validates(&project, "", &["proof-from-scratch-module"]);
 }
 
 fn comments_and_unnamed_theorems_are_taken_as_they_are() {

@@ -64,7 +64,7 @@ pub fn into(
     let proofs = targets.iter().map(|target| writer.target(target.clone()?)).collect();
     let end = targets.iter().flatten().map(|target| target.theorem.start_byte()).max();
     writer.add_directives(end.unwrap_or(0));
-    Ok(Moved { helpers: writer.helper_region(), proofs, copies: writer.copies })
+    Ok(Moved { helpers: writer.helper_region(&given[0].lineage(&in_task)), proofs, copies: writer.copies })
 }
 
 /// Where a piece of text stands, and so what its names mean.
@@ -400,13 +400,15 @@ impl<'a> Writer<'a> {
         (module.unwrap_or(self.lineage.len()), place.position)
     }
 
-    fn helper_region(&mut self) -> String {
+    /// No library is imported that the task has `extended`: tlapm would take each of its names for two.
+    fn helper_region(&mut self, extended: &[Arc<Outline>]) -> String {
         let modules = || self.lineage.iter().chain(&self.own[..1]);
         let is_imported = |library: &str| {
             modules().flat_map(|module| &module.units).any(|unit| unit.imports.iter().any(|name| name == library))
         };
-        let libraries =
-            PROOF_LIBRARIES.iter().filter(|library| self.task.may_import_libraries() && is_imported(library));
+        let is_missing =
+            |library: &&&str| is_imported(library) && extended.iter().all(|module| module.name != **library);
+        let libraries = PROOF_LIBRARIES.iter().filter(|_| self.task.may_import_libraries()).filter(is_missing);
         let imports: String = libraries.map(|library| format!("LOCAL INSTANCE {library}\n")).collect();
         self.helpers.sort_by_key(|helper| helper.order);
         self.helpers.iter().fold(imports, |region, helper| region + &helper.text)

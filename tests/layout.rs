@@ -1,11 +1,12 @@
 //! The rules of docs/architecture.md that the compiler does not keep.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 struct Source {
     path: PathBuf,
-    /// The top-level module that it belongs to.
-    module: String,
+    /// As in a `use`, after `crate::`.
+    module: Vec<String>,
     /// Without its comment lines.
     code: String,
 }
@@ -13,10 +14,11 @@ struct Source {
 fn sources() -> Vec<Source> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let read = |path: PathBuf| {
-        let top = path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap();
+        let stem = path.strip_prefix(&root).unwrap().with_extension("");
+        let module = stem.iter().map(|name| name.display().to_string()).filter(|name| name != "mod").collect();
         let text = std::fs::read_to_string(&path).unwrap();
         let code: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        Source { module: top.trim_end_matches(".rs").to_owned(), code: code.join("\n"), path }
+        Source { module, code: code.join("\n"), path }
     };
     let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).map(read).collect()
@@ -54,17 +56,58 @@ fn a_module_imports_only_from_those_above_it() {
     let order = modules_in_order();
     assert_eq!((order.first(), order.last()), (Some(&"support"), Some(&"cli")));
     for source in sources() {
-        let below: Vec<&str> = order.iter().copied().skip_while(|module| *module != source.module).skip(1).collect();
+        let below: Vec<&str> = order.iter().copied().skip_while(|module| *module != source.module[0]).skip(1).collect();
         for module in modules_named_in(&source.code) {
             assert!(!below.contains(&module), "{} imports from {module}, which is below it", source.path.display());
         }
     }
 }
 
+/// The whole paths of what `source` imports from the crate, apart from its tests.
+fn imports(source: &Source) -> Vec<Vec<String>> {
+    let code = source.code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let mut paths = Vec::new();
+    for statement in code.split("use ").skip(1).filter_map(|rest| rest.split(';').next()) {
+        let (stem, group) = statement.split_once('{').unwrap_or((statement, ""));
+        for member in group.split(',').filter(|member| group.is_empty() || words(member).count() > 0) {
+            let mut path = source.module.clone();
+            for word in words(stem).chain(words(member)) {
+                match word {
+                    "crate" => path.clear(),
+                    "super" => drop(path.pop()),
+                    "self" => {}
+                    name => path.push(name.to_owned()),
+                }
+            }
+            paths.extend(["crate::", "super::", "self::"].iter().any(|start| stem.starts_with(start)).then_some(path));
+        }
+    }
+    paths
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let sources = sources();
+    let files: BTreeSet<&[String]> = sources.iter().map(|source| &source.module[..]).collect();
+    let file_of = |path: Vec<String>| (1..=path.len()).rev().find_map(|length| files.get(&path[..length]).copied());
+    let needs = |source| imports(source).into_iter().filter_map(file_of).collect::<BTreeSet<_>>();
+    let mut left: BTreeMap<&[String], _> = sources.iter().map(|source| (&source.module[..], needs(source))).collect();
+    assert!(left.values().map(BTreeSet::len).sum::<usize>() > sources.len(), "the imports were not found");
+    // What imports nothing that is left, or is imported by nothing, is in no circle.
+    while let Some(free) = left.keys().copied().find(|file| {
+        !left[file].iter().any(|needed| needed != file && left.contains_key(needed))
+            || !left.values().any(|needs| needs.contains(file))
+    }) {
+        left.remove(free);
+    }
+    assert!(left.is_empty(), "{:?}", left.keys().map(|file| file.join("::")).collect::<Vec<_>>());
+}
+
 #[test]
 fn only_the_command_line_knows_clap() {
     let knows_clap = |source: &Source| words(&source.code).any(|word| word == "clap" || word.starts_with("clap_"));
-    let mut modules: Vec<String> = sources().into_iter().filter(knows_clap).map(|source| source.module).collect();
+    let mut modules: Vec<String> =
+        sources().into_iter().filter(knows_clap).map(|source| source.module[0].clone()).collect();
     modules.dedup();
     assert_eq!(modules, ["cli"]);
 }

@@ -115,7 +115,7 @@ impl Proof {
                 &text[goal.start_byte() + module.text_of(goal).trim_end().len()..]
             ))
         };
-        let file = tlaps_bench::suite::SourceFile { text: negate(&self.task.file.text)?, ..self.task.file.clone() };
+        let file = tlaps_bench::tla::SourceFile { text: negate(&self.task.file.text)?, ..self.task.file.clone() };
         Some(Self {
             task: Task::new(&self.task.id, self.task.mode, file, self.task.context.clone()).ok()?,
             text: negate(&self.text)?,

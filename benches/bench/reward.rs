@@ -1,22 +1,25 @@
 //! `grade`: its verdicts, throughput and memory; and the likeness of real submissions to the human proofs.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tlaps_bench::suite::likeness::{NEAR_COPY, likeness};
 use tlaps_bench::suite::reference::human_proof;
-use tlaps_bench::suite::{Entry, Mode, SourceFile, Suite, Task};
+use tlaps_bench::suite::{Entry, Mode, Suite, Task};
 use tlaps_bench::support::files::{files_under, parent, read_text, write_file};
 use tlaps_bench::support::parallel;
+use tlaps_bench::tla::SourceFile;
 use tlaps_bench::tla::lexical::Header;
 
 use crate::Options;
-use crate::measure::{OURS, Timed, alone, command, own_usage, time_alone};
-use crate::proofs::{Proof, check_cold, drawn};
+use crate::measure::{OURS, Timed, command, own_usage, time_alone};
+use crate::proofs::{Desk, Proof, drawn};
 
 /// Three right, two nearly right and three broken.
 fn candidates(proof: &Proof, seed: u64) -> Vec<Proof> {
@@ -36,44 +39,61 @@ fn line(id: usize, proof: &Proof) -> String {
     json!({"id": id, "task": proof.task.id, "file": proof.text}).to_string() + "\n"
 }
 
+/// The original takes hours for all the tasks.
+const ORIGINAL_GETS_ONE_IN: usize = 10;
+
 pub fn throughput(options: &Options) -> Result<()> {
     let proofs = drawn(options, Mode::ProofCompletion)?.take(options.tasks.unwrap_or(250));
-    let all: Vec<Proof> = proofs.zip(0..).flat_map(|(proof, seed)| candidates(&proof, 2 * seed)).collect();
-    let folder = tempfile::tempdir()?;
-    write_file(
-        &folder.path().join("input"),
-        all.iter().enumerate().map(|(id, proof)| line(id, proof)).collect::<String>(),
-    )?;
-    let mut grade = command(OURS, &format!("grade --suite {}", options.suite.display()), folder.path());
-    grade.stdin(File::open(folder.path().join("input"))?);
-    let graded = time_alone(grade)?;
-    let mut replies: Vec<Value> = graded.output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    replies.sort_by_key(|reply| reply["id"].as_u64());
-    ensure!(replies.len() == all.len(), "some lines have no answer:\n{}", graded.output);
-    let passed = replies.iter().filter(|reply| reply["verdict"] == "PASS").count();
-    println!("{} candidates, {passed} pass: {:.1} s wall, {:.1} s CPU", all.len(), graded.wall, graded.cpu);
-    for original in std::iter::once(None).chain(options.original.as_deref().map(Some)) {
-        let mut checked = Vec::new();
-        let flags = if original.is_some() { "" } else { "--json" };
-        let total = alone(|| {
-            checked =
-                parallel::map(&all, parallel::cores(), |proof| check_cold(original, proof, flags).unwrap_or_default());
-            Ok(Timed::default())
-        })?;
-        let agrees = |(reply, checked): &(&Value, &Timed)| match original {
-            Some(_) => (reply["verdict"] == "PASS") == (checked.status == 0),
-            None => checked.output.contains(&format!("{{\"verdict\":{}", reply["verdict"])),
-        };
-        let differing: Vec<&Value> =
-            replies.iter().zip(&checked).filter(|pair| !agrees(pair)).map(|(reply, _)| &reply["task"]).collect();
-        let name = if original.is_some() { "the original's check" } else { "our check" };
-        println!(
-            "{name}: {:.1} s wall, {:.1} times as long; other verdicts on {differing:?}",
-            total.wall,
-            total.wall / graded.wall
-        );
-    }
+    let by_task: Vec<Vec<Proof>> = proofs.zip(0..).map(|(proof, seed)| candidates(&proof, 2 * seed)).collect();
+    compare_with_check(options, &by_task, None)?;
+    let sample: Vec<Vec<Proof>> = by_task.into_iter().step_by(ORIGINAL_GETS_ONE_IN).collect();
+    options.original.iter().try_for_each(|original| compare_with_check(options, &sample, Some(original)))
+}
+
+/// `check` gets a task's candidates in one folder, so that its own cache helps it, and a task for each core.
+fn compare_with_check(options: &Options, by_task: &[Vec<Proof>], original: Option<&Path>) -> Result<()> {
+    let Graded { replies, wall } = grade(options, &by_task.concat())?;
+    let check_all = |candidates: &Vec<Proof>| -> Result<Vec<Timed>> {
+        let (desk, flags) = (Desk::new(&candidates[0].task)?, if original.is_some() { "" } else { "--json" });
+        candidates.iter().map(|candidate| desk.check(original, candidate, flags)).collect()
+    };
+    let started = Instant::now();
+    let checked = parallel::map(by_task, parallel::cores(), check_all).into_iter().collect::<Result<Vec<_>>>()?;
+    let (name, took) = (if original.is_some() { "the original's" } else { "our" }, started.elapsed().as_secs_f64());
+    let agrees = |reply: &Value, checked: &Timed| match original {
+        Some(_) => (reply["verdict"] == "PASS") == (checked.status == 0),
+        None => checked.output.contains(&format!("{{\"verdict\":{}", reply["verdict"])),
+    };
+    let differing = replies.iter().zip(checked.iter().flatten()).filter(|(reply, checked)| !agrees(reply, checked));
+    let differing: Vec<String> =
+        differing.map(|(reply, _)| format!("{} {} {}", reply["id"], reply["task"], reply["verdict"])).collect();
+    println!("{name} check: {took:.1} s, {:.1} times as long; other verdicts on {differing:#?}", took / wall);
     Ok(())
+}
+
+struct Graded {
+    /// In the order of the candidates.
+    replies: Vec<Value>,
+    wall: f64,
+}
+
+fn grade(options: &Options, candidates: &[Proof]) -> Result<Graded> {
+    let folder = tempfile::tempdir()?;
+    let input = folder.path().join("input");
+    write_file(&input, candidates.iter().enumerate().map(|(id, proof)| line(id, proof)).collect::<String>())?;
+    let mut grade = command(OURS, &format!("grade --suite {}", options.suite.display()), folder.path());
+    grade.stdin(File::open(input)?);
+    let Timed { output, wall, cpu, .. } = time_alone(grade)?;
+    let mut replies: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    replies.sort_by_key(|reply| reply["id"].as_u64());
+    ensure!(replies.len() == candidates.len(), "some lines have no answer:\n{output}");
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for reason in replies.iter().map(|reply| &reply["reasons"][0]) {
+        let is_refuted = reason["message"].as_str().is_some_and(|message| message.contains("countermodel"));
+        *counts.entry(if is_refuted { "refuted" } else { reason["code"].as_str().unwrap_or("pass") }).or_default() += 1;
+    }
+    println!("grade, {} candidates: {wall:.1} s wall, {cpu:.1} s CPU; {counts:?}", candidates.len());
+    Ok(Graded { replies, wall })
 }
 
 /// Each line is a new text, and most break a rule, so that the provers' time does not hide the stream's own cost.

@@ -49,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
         }
         let timed = time_alone(runner)?;
         ensure!(timed.status == 0, "{}", timed.output);
-        let (records, _) = tlaps_bench::report::read_records(&root.join(name).join("results.json"))?;
+        let records = tlaps_bench::report::read_records(&root.join(name).join("results.json"))?.results;
         let passed = records.iter().filter(|record| record.check_verdict == tlaps_bench::check::Verdict::Pass);
         println!("{name}: {} of {} pass", passed.count(), records.len());
         Ok(timed)

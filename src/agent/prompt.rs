@@ -64,7 +64,7 @@ pub(crate) fn module_in(task: &Task, answer: &str) -> Result<Vec<u8>, Reason> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::suite::SourceFile;
+    use crate::tla::SourceFile;
 
     #[test]
     fn only_the_regions_of_the_last_version_are_taken() {

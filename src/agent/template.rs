@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::refuse;
-use crate::suite::{PROOF_LIBRARIES, SourceFile, Task};
+use crate::suite::{PROOF_LIBRARIES, Task};
 use crate::support::UsageError;
 use crate::support::digest::Digest;
 use crate::support::files::{decode_text, read_prefix};
+use crate::tla::SourceFile;
 
 const MAX_BYTES: u64 = 1 << 20;
 const NAMES: [&str; 8] = ["default", "task_file", "task_id", "mode", "task_text", "files", "libraries", "earlier_work"];

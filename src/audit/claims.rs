@@ -35,6 +35,8 @@ pub struct Claim {
     /// Where tlapm reports it.
     pub place: RangeInclusive<Position>,
     pub goal: Term,
+    /// It is what a `BY` or an `OBVIOUS` is to prove, and not a fact that is cited or a side condition.
+    pub is_of_a_proof: bool,
     pub facts: Vec<Rc<Fact>>,
     pub expanded: Rc<Expanded>,
     /// What the proof has declared with `NEW`, `TAKE` or `PICK`.
@@ -55,9 +57,16 @@ struct Context<'a> {
     /// `x \in S` of `NEW x \in S`, which the provers get even after `ONLY`.
     bounds: Vec<Rc<Fact>>,
     assumptions: Vec<Rc<Fact>>,
-    labels: Vec<(String, Vec<Rc<Fact>>)>,
+    labels: Vec<Labelled>,
     declared: Vec<Symbol>,
     expanded: Rc<Expanded>,
+}
+
+/// The facts for which the name of a step stands.
+#[derive(Clone)]
+struct Labelled {
+    label: String,
+    facts: Vec<Rc<Fact>>,
 }
 
 /// What a step says, and the scope in which it says it.
@@ -116,6 +125,18 @@ impl<'a> Context<'a> {
         Self { scope, goal: Term::op(Op::True, []), known, used, bounds, assumptions, labels, declared, expanded }
     }
 
+    fn claim(&self, place: RangeInclusive<Position>, goal: Term) -> Claim {
+        Claim {
+            place,
+            goal,
+            is_of_a_proof: false,
+            facts: self.bounds.iter().chain(&self.used).cloned().collect(),
+            expanded: self.expanded.clone(),
+            declared: self.declared.clone(),
+            assumptions: self.assumptions.clone(),
+        }
+    }
+
     /// What is proved here holds wherever all the assumptions do.
     fn fact(&self, term: Term, source: Source) -> Rc<Fact> {
         let holds_always = self.assumptions.iter().all(|assumption| assumption.holds_always) || stays_true(&term);
@@ -157,7 +178,7 @@ impl<'a> Context<'a> {
             several => Term::op(Op::And, several.iter().map(|fact| fact.term.clone()).collect::<Vec<_>>()),
         };
         self.scope = self.scope.with_term(label, all);
-        self.labels.push((label.to_owned(), facts));
+        self.labels.push(Labelled { label: label.to_owned(), facts });
     }
 
     /// Lets the name of a step be followed by `!`, for a part of its text.
@@ -169,13 +190,6 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn claim(&mut self, place: RangeInclusive<Position>, goal: Term, context: &Context) {
-        let facts = context.bounds.iter().chain(&context.used).cloned().collect();
-        let (expanded, declared, assumptions) =
-            (context.expanded.clone(), context.declared.clone(), context.assumptions.clone());
-        self.claims.push(Claim { place, goal, facts, expanded, declared, assumptions });
-    }
-
     fn theorem(&mut self, unit: Node<'a>, outer: &Context<'a>) -> Read<()> {
         let statement = unit.child_by_field_name("statement").expect("a theorem says something");
         let mut context = outer.clone();
@@ -218,7 +232,8 @@ impl<'a> Walk<'a> {
         if keywords.iter().any(|keyword| keyword.kind() == "ONLY") {
             context.used.drain(..before);
         }
-        self.claim(*span_of(proof).start()..=*span_of(*keyword).start(), context.goal.clone(), &context);
+        let claim = context.claim(*span_of(proof).start()..=*span_of(*keyword).start(), context.goal.clone());
+        self.claims.push(Claim { is_of_a_proof: true, ..claim });
         Ok(())
     }
 
@@ -254,8 +269,8 @@ impl<'a> Walk<'a> {
 
     fn cite(&mut self, node: Node<'a>, context: &mut Context<'a>) -> Read<Vec<Rc<Fact>>> {
         let label = (node.kind() == "proof_step_ref").then(|| step_name(self.main.text_of(node)));
-        if let Some((_, facts)) = context.labels.iter().rfind(|(known, _)| Some(known) == label.as_ref()) {
-            return Ok(facts.clone());
+        if let Some(step) = context.labels.iter().rfind(|step| Some(&step.label) == label.as_ref()) {
+            return Ok(step.facts.clone());
         }
         let value = self.reader.value(node, &context.scope)?;
         if self.reader.is_stated_before(&value, self.unit) {
@@ -280,7 +295,7 @@ impl<'a> Walk<'a> {
         if self.givens.get_or_init(|| self.reader.facts_before(self.unit)).iter().any(is_it) {
             return valid(term, Source::Given);
         }
-        self.claim(place, term.clone(), context);
+        self.claims.push(context.claim(place, term.clone()));
         context.fact(term, Source::Proved(self.claims.len() - 1..self.claims.len()))
     }
 

@@ -10,6 +10,7 @@ mod first_order;
 mod net;
 mod plain;
 mod question;
+mod refutation;
 mod subject;
 mod temporal;
 
@@ -18,6 +19,7 @@ pub use self::first_order::Statement;
 pub use self::plain::atoms;
 use self::question::GLANCE;
 pub use self::question::{Doubt, Problem, Provers, Question};
+pub use self::refutation::Refutable;
 pub use self::subject::{Effort, Parts, Record, Subject};
 use crate::tla::term::Read;
 use crate::toolchain::Prover;
@@ -74,7 +76,7 @@ impl Subject<'_> {
         };
         let (problems, why) =
             reading().unwrap_or_else(|error| Some((Vec::new(), format!("{error}; state it more simply"))))?;
-        tracing::debug!("line {} is decided again: {why}", claim.place.start().0);
+        tracing::debug!("line {} is decided again: {why}", claim.place.start().line);
         Some(Pending { claim, hint, problems, why })
     }
 }

@@ -15,10 +15,11 @@ use crate::check::{self, Checker, Code, MAX_SUBMISSION_BYTES, Report, StepCache,
 use crate::run::folder::{RunFolder, SUBMISSIONS, task_folder};
 use crate::run::settings::Settings;
 use crate::run::{Graded, Record};
-use crate::suite::{SourceFile, Task, stem_of};
+use crate::suite::{Task, stem_of};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_prefix, read_text};
 use crate::support::parallel;
+use crate::tla::SourceFile;
 use crate::tla::lexical::Header;
 use crate::tla::template::Template;
 

@@ -85,7 +85,7 @@ impl Attempt<'_> {
                 Some(decision) => decision.doubt(doubt),
                 None => {
                     let why = doubt.why.clone().unwrap_or_else(|| "the audit cannot follow this step".into());
-                    self.cut_short = Some(Reason::new(Code::Unconfirmed, doubt.place.start().0, why));
+                    self.cut_short = Some(Reason::new(Code::Unconfirmed, doubt.place.start().line, why));
                 }
             }
         }

@@ -92,7 +92,7 @@ impl StepCache {
     pub(super) fn recall(&self, leaf: &Leaf) -> Option<Decision> {
         let entries = self.entries.as_ref()?.lock().unwrap();
         let stored = entries.get(&leaf.scope).or(entries.get(&leaf.reach))?.clone()?;
-        Some(stored.recalled_at(leaf.span.start().0))
+        Some(stored.recalled_at(leaf.span.start().line))
     }
 
     pub(super) fn learn<'a>(&self, decided: impl IntoIterator<Item = (&'a Leaf, &'a Decision)>) {

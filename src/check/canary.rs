@@ -8,9 +8,10 @@ use super::library;
 use super::options::Options;
 use super::verdict::{Code, RULES_VERSION, Report, Verdict};
 use crate::sandbox::WORKSPACE;
-use crate::suite::{Mode, SourceFile, Task};
+use crate::suite::{Mode, Task};
 use crate::support::files::{install_once, write_file};
 use crate::support::parallel;
+use crate::tla::SourceFile;
 use crate::toolchain::{BACKENDS, Prover, TLAPM, loader};
 
 /// False theorems. Some build of tlapm proves most of them.
@@ -117,7 +118,7 @@ impl Checker {
         )?;
         let main =
             task.template.fill(&["<1> DEFINE d == 1\n<1>1. PICK n \\in Nat : n > d OBVIOUS\n<1> QED BY <1>1 DEF d"]);
-        let modules = library::closure(&self.toolchain, (task.file.module, main), &[])?;
+        let modules = library::closure(&self.toolchain, SourceFile::new(task.file.module, main), &[])?;
         let ran = self.with_tools(&Options::default(), |tools| tools.sany(&modules, true))?;
         Ok(ran.volume.read(format!("{WORKSPACE}/sany.jsa"), 1 << 30).ok())
     }

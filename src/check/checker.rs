@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::cores::{Cores, Share};
-use super::library::ParsedModules;
+use super::library::{Parsed, ParsedModules};
 use super::options::Options;
 use super::resident::Residents;
-use super::tools::Tools;
+use super::tools::{Modules, Tools};
 use crate::sandbox::Isolation;
+use crate::tla::SourceFile;
 use crate::toolchain::Toolchain;
 
 pub struct Checker {
@@ -22,6 +25,15 @@ pub struct Checker {
 }
 
 impl Checker {
+    pub(super) fn parsed(&self, file: &SourceFile) -> Result<Arc<Parsed>> {
+        self.parsed.get(&self.toolchain, file)
+    }
+
+    /// Of all but the first of `modules`.
+    pub(super) fn context_of(&self, modules: &Modules) -> Result<Vec<Arc<Parsed>>> {
+        modules[1..].iter().map(|file| self.parsed(file)).collect()
+    }
+
     pub(super) fn on_a_core<T>(&self, options: &Options, work: impl FnOnce(&Share) -> T) -> T {
         self.cores.hold(options.shards.unwrap_or(usize::MAX).min(options.limits.cpus as usize), work)
     }

@@ -14,6 +14,7 @@ use super::sany::stopped;
 use super::tools::Tools;
 use super::verdict::{Code, Reason};
 use crate::audit::{self, Doubt, Effort, Failure, Parts, Problem, Question, Record, Statement, Subject};
+use crate::tla::SourceFile;
 use crate::tla::syntax::{Module, Node};
 use crate::toolchain::Prover;
 
@@ -132,7 +133,8 @@ impl Audit<'_> {
         tracing::trace!("{text}");
         let seconds = theorems.iter().map(Theorem::seconds).max().unwrap_or(DEFAULT_SECONDS);
         let budget = if effort == Effort::Full { Budget::Full(seconds) } else { Budget::Short };
-        let Ran { trace, cut_short, .. } = run_tlapm(self.tools, &[("Audit".into(), text + "====\n")], budget, 0)?;
+        let Ran { trace, cut_short, .. } =
+            run_tlapm(self.tools, &[SourceFile::new("Audit", text + "====\n")], budget, 0)?;
         match cut_short {
             // One theorem that tlapm cannot encode must not cost the others their proofs.
             Some(reason) if reason.code == Code::TlapmRejected && theorems.len() > 1 => {
@@ -146,8 +148,13 @@ impl Audit<'_> {
             Some(reason) => Err(reason),
             None => {
                 let is_proved = |line: usize| {
-                    let own =
-                        || trace.obligations.values().filter(|traced| traced.line == line).map(|traced| traced.proof());
+                    let own = || {
+                        trace
+                            .obligations
+                            .values()
+                            .filter(|traced| traced.place.line == line)
+                            .map(|traced| traced.proof())
+                    };
                     own().all(|proof| proof.is_some()) && own().flatten().any(|proof| proof.prover().is_some())
                 };
                 Ok(lines.into_iter().map(is_proved).collect())

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::{Code, Obligation, Reason, Route, Status};
 use crate::audit::{Doubt, Record};
+use crate::tla::proof::Position;
 use crate::tla::steps::Leaf;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub struct Decision {
 impl Decision {
     /// For a leaf that the check has not reached.
     pub fn open(leaf: &Leaf) -> Self {
-        let (line, column) = *leaf.span.start();
+        let Position { line, column } = *leaf.span.start();
         Self {
             line,
             findings: vec![Finding { obligation: Obligation::undecided(line, column), reason: None }],
@@ -72,16 +73,17 @@ impl Decision {
             (obligation.line, obligation.path) = (obligation.line + to - from, Route::Cached);
             reason.iter_mut().for_each(|reason| reason.line = Some(obligation.line));
         }
-        self.unaudited.iter_mut().flatten().for_each(|record| record.place.0 = record.place.0 + to - from);
+        self.unaudited.iter_mut().flatten().for_each(|record| record.place.line = record.place.line + to - from);
         self
     }
 
     pub(super) fn doubt(&mut self, doubt: &Doubt) {
-        let is_doubted =
-            |finding: &Finding| doubt.place.contains(&(finding.obligation.line, finding.obligation.column));
+        let is_doubted = |finding: &Finding| {
+            doubt.place.contains(&Position { line: finding.obligation.line, column: finding.obligation.column })
+        };
         // tlapm may have no obligation for what the audit has to show.
         let position = self.findings.iter().position(is_doubted).unwrap_or_else(|| {
-            let (line, column) = *doubt.place.start();
+            let Position { line, column } = *doubt.place.start();
             self.findings.push(Finding { obligation: Obligation::undecided(line, column), reason: None });
             self.findings.len() - 1
         });

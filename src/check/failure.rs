@@ -4,6 +4,8 @@ use super::toolbox::{Traced, Try};
 use super::verdict::{Code, Reason};
 use crate::toolchain::Prover;
 
+const REFUTED: &str = "it has a countermodel, so it is false, or lacks a fact or a DEF";
+
 pub fn is_cpu_limited(traced: &Traced) -> bool {
     traced.tries.iter().any(|one| one.call.as_ref().is_some_and(|call| call.cpu_limited))
 }
@@ -16,16 +18,17 @@ pub fn needed_prover(traced: &Traced) -> Option<Prover> {
     missing.find(|prover| !is_default_order || *prover != Prover::Isabelle)
 }
 
-pub fn explain(traced: &Traced) -> Reason {
+pub fn explain(traced: &Traced, is_refuted: bool) -> Reason {
     if let Some(prover) = needed_prover(traced) {
         return Reason::new(
             Code::ProverMissing,
-            traced.line,
+            traced.place.line,
             format!("this step needs {prover}, which the toolchain lacks"),
         );
     }
-    let message = format!("not proved ({}):\n{}", tried(traced).join("; "), traced.text);
-    Reason::new(Code::ObligationFailed, traced.line, message)
+    let why = if is_refuted { REFUTED.to_owned() } else { tried(traced).join("; ") };
+    let message = format!("not proved ({why}):\n{}", traced.text);
+    Reason::new(Code::ObligationFailed, traced.place.line, message)
 }
 
 pub fn tried(traced: &Traced) -> Vec<String> {

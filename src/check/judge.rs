@@ -21,9 +21,7 @@ use super::theorems;
 use super::tools::{Cancellation, Modules, Tools};
 use super::verdict::{Obligation, Reason, Report};
 use crate::audit::{self, Effort, Parts};
-use crate::suite::SourceFile;
 use crate::support::digest::Digest;
-use crate::tla::line_of;
 use crate::tla::outline::{Outline, Unit, UnitKind};
 use crate::tla::piece::Cutter;
 use crate::tla::respell::respelled;
@@ -31,6 +29,8 @@ use crate::tla::slice::reachable;
 use crate::tla::steps::Steps;
 use crate::tla::stub::{Stubs, stubs};
 use crate::tla::syntax::{Module, Node, line};
+use crate::tla::template::Region;
+use crate::tla::{SourceFile, line_of};
 
 /// What tlapm proves of a text that SANY has not seen. It is no verdict.
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub(super) struct Case<'a> {
     options: &'a Options,
     cores: &'a Share<'a>,
     /// As SANY gets them: the submission, then all that it imports.
-    modules: Vec<(String, String)>,
+    modules: Vec<SourceFile>,
     /// The lines of each region.
     regions: Vec<Range<usize>>,
 }
@@ -82,7 +82,7 @@ impl<'a> Subject<'a> {
         let starts: HashSet<usize> = units.map(|unit| unit.range.start).collect();
         let is_root = |module: usize, unit: &Unit| module == 0 && starts.contains(&unit.range.start);
         let reached = reachable(&outlines, is_root, is_root);
-        let stubs = audit::on_a_deep_stack(|| stubs(&modules, &outlines, |(module, unit)| reached[module][unit]));
+        let stubs = audit::on_a_deep_stack(|| stubs(&modules, &outlines, |id| reached[id.module][id.position]));
         Cutter::new(outlines, &self.steps, stubs.ok().and_then(Result::ok).unwrap_or_default())
     }
 }
@@ -97,9 +97,12 @@ impl<'a> Case<'a> {
         cores: &'a Share<'a>,
     ) -> Result<Self> {
         let text = examined.module.text();
-        let regions =
-            examined.regions.iter().map(|(_, range)| line_of(text, range.start)..line_of(text, range.end)).collect();
-        let modules = super::library::closure(&checker.toolchain, (name.to_owned(), text.to_owned()), context)?;
+        let regions = examined
+            .regions
+            .iter()
+            .map(|Region { range, .. }| line_of(text, range.start)..line_of(text, range.end))
+            .collect();
+        let modules = super::library::closure(&checker.toolchain, SourceFile::new(name, text), context)?;
         Ok(Self { checker, examined, options, cores, regions, modules })
     }
 
@@ -166,7 +169,7 @@ impl<'a> Case<'a> {
         let attempt = self.prove(&tools, &subject, &cache);
         let doubts = parts.map(|parts| self.with_audit(&tools, &subject, parts, |audit| audit.doubts(&attempt)));
         let doubts = doubts.transpose().map_err(|reason| anyhow!("{reason}"))?.unwrap_or_default();
-        let doubted = doubts.iter().map(|doubt| doubt.place.start().0).collect();
+        let doubted = doubts.iter().map(|doubt| doubt.place.start().line).collect();
         Ok(Searched { reasons: attempt.reasons(None), obligations: attempt.obligations(), doubted })
     }
 
@@ -179,19 +182,16 @@ impl<'a> Case<'a> {
     }
 
     fn context(&self) -> Result<Vec<Arc<Parsed>>> {
-        self.modules[1..]
-            .iter()
-            .map(|(name, text)| self.checker.parsed.get(&self.checker.toolchain, name, text))
-            .collect()
+        self.checker.context_of(&self.modules)
     }
 
     /// The shortcuts can only accept. An objection comes from a new SANY that has read everything.
     fn ask_sany(&self, tools: &Tools, cache: &StepCache) -> Result<Accepted, Reason> {
-        let context = Digest::of_json(&self.modules[1..].iter().map(|(name, _)| name).collect::<Vec<_>>());
+        let context = Digest::of_json(&self.modules[1..].iter().map(|file| &file.module).collect::<Vec<_>>());
         let (unseen, lighter) = self.without_accepted_proofs(cache);
         let modules: &Modules = lighter.as_deref().unwrap_or(&self.modules);
         let on_a_slice =
-            || sany::accept_slice(tools, &Module::parse(modules[0].1.as_str()).ok()?, &self.context().ok()?);
+            || sany::accept_slice(tools, &Module::parse(modules[0].text.as_str()).ok()?, &self.context().ok()?);
         let quickly = match self.checker.residents.accept(tools, modules) {
             Some(is_accepted) => Accepted::by_resident(is_accepted),
             None => cache.is_accepted(context).then(on_a_slice).flatten(),
@@ -202,7 +202,7 @@ impl<'a> Case<'a> {
     }
 
     /// The scopes of the leaves that SANY has not accepted yet, and the modules with only the proofs that lead to those.
-    fn without_accepted_proofs(&self, cache: &StepCache) -> (Vec<Digest>, Option<Vec<(String, String)>>) {
+    fn without_accepted_proofs(&self, cache: &StepCache) -> (Vec<Digest>, Option<Vec<SourceFile>>) {
         if !cache.is_kept() {
             return (Vec::new(), None);
         }
@@ -229,7 +229,8 @@ impl<'a> Case<'a> {
             units.map(|(node, unit)| unit.kind == UnitKind::UseOrHide || self.is_submitted(node)).collect();
         let leaves = 0..steps.leaves.len();
         let submitted: Vec<usize> = leaves.filter(|leaf| is_checked[steps.unit_of(&steps.leaves[*leaf])]).collect();
-        Proving { tools, options: self.options, steps, cache }.prove(&submitted, |fresh| subject.cutter_for(fresh))
+        Proving { tools, options: self.options, modules: subject.modules(), steps, cache }
+            .prove(&submitted, |fresh| subject.cutter_for(fresh))
     }
 
     fn with_audit<T>(&self, tools: &Tools, subject: &Subject, parts: Parts, work: impl FnOnce(&Audit) -> T) -> T {

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use crate::suite::{SourceFile, Task};
+use crate::suite::Task;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
-use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
 use crate::tla::respell::{respelled, with_theorems_as_proved};
 use crate::tla::syntax::Module;
+use crate::tla::{BUILT_IN_MODULES, SourceFile};
 use crate::toolchain::Toolchain;
 
 /// Past this much text the memory starts afresh, which bounds it on any suite.
@@ -25,12 +25,19 @@ pub struct Parsed {
 }
 
 #[derive(Default)]
-pub struct ParsedModules(Mutex<(HashMap<Digest, Arc<Parsed>>, usize)>);
+pub struct ParsedModules(Mutex<Remembered>);
+
+#[derive(Default)]
+struct Remembered {
+    modules: HashMap<Digest, Arc<Parsed>>,
+    bytes: usize,
+}
 
 impl ParsedModules {
-    pub fn get(&self, toolchain: &Toolchain, name: &str, text: &str) -> Result<Arc<Parsed>> {
+    pub fn get(&self, toolchain: &Toolchain, file: &SourceFile) -> Result<Arc<Parsed>> {
+        let (name, text) = (&file.module, file.text.as_str());
         let key = Digest::of(text);
-        if let Some(known) = self.0.lock().unwrap().0.get(&key) {
+        if let Some(known) = self.0.lock().unwrap().modules.get(&key) {
             return Ok(known.clone());
         }
         let mut module = Module::parse(text).with_context(|| format!("cannot read module {name}"))?;
@@ -42,22 +49,22 @@ impl ParsedModules {
         let module = respelled(&module).unwrap_or(module);
         let parsed = Arc::new(Parsed { outline: Arc::new(Outline::of(&module)), module });
         let mut remembered = self.0.lock().unwrap();
-        if remembered.1 > MAX_REMEMBERED_BYTES {
+        if remembered.bytes > MAX_REMEMBERED_BYTES {
             *remembered = Default::default();
         }
-        remembered.1 += text.len();
-        remembered.0.insert(key, parsed.clone());
+        remembered.bytes += text.len();
+        remembered.modules.insert(key, parsed.clone());
         Ok(parsed)
     }
 }
 
 /// `main`, then every module that it reaches, without comments. The task's context comes before the libraries.
-pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceFile]) -> Result<Vec<(String, String)>> {
+pub fn closure(toolchain: &Toolchain, main: SourceFile, context: &[SourceFile]) -> Result<Vec<SourceFile>> {
     let mut modules = vec![main];
     let mut next = 0;
-    while let Some((_, text)) = modules.get(next) {
-        for name in Header::read(text).unwrap_or_default().imports {
-            if modules.iter().any(|(known, _)| *known == name) {
+    while let Some(importer) = modules.get(next) {
+        for name in Header::read(&importer.text).unwrap_or_default().imports {
+            if modules.iter().any(|known| known.module == name) {
                 continue;
             }
             let text = match (context.iter().find(|file| file.module == name), toolchain.library(&name)) {
@@ -66,7 +73,7 @@ pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceF
                 (None, None) if is_built_in(&name) => continue,
                 (None, None) => anyhow::bail!("module {name} is in neither the task's context nor the libraries"),
             };
-            modules.push((name, text));
+            modules.push(SourceFile::new(name, text));
         }
         next += 1;
     }
@@ -74,8 +81,8 @@ pub fn closure(toolchain: &Toolchain, main: (String, String), context: &[SourceF
 }
 
 pub fn reaches(toolchain: &Toolchain, task: &Task, module: &str) -> bool {
-    let modules = closure(toolchain, (task.file.module.clone(), task.file.text.clone()), &task.context);
-    modules.is_ok_and(|modules| modules.iter().any(|(name, _)| name == module))
+    let modules = closure(toolchain, task.file.clone(), &task.context);
+    modules.is_ok_and(|modules| modules.iter().any(|file| file.module == module))
 }
 
 pub fn is_built_in(module: &str) -> bool {

@@ -9,15 +9,24 @@ use crate::support::excerpt;
 use crate::tla::lexical::plain_code;
 use crate::tla::proof::proof_of;
 use crate::tla::syntax::{Module, Node, descendants, tokens};
-use crate::tla::template::{Hole, Template, without_remarks};
+use crate::tla::template::{Region, Template, without_remarks};
 
-pub type Regions = Vec<(Hole, Range<usize>)>;
+pub struct Located<'a> {
+    /// The submission, perhaps without its comments.
+    pub text: Cow<'a, str>,
+    pub regions: Vec<Region>,
+}
 
-/// `submission`, perhaps without its comments, and its regions in that text.
-pub fn regions<'a>(task: &Task, submission: &'a str) -> Result<(Cow<'a, str>, Regions), Reason> {
-    let named = |template: &Template, ranges: Vec<Range<usize>>| template.holes.iter().cloned().zip(ranges).collect();
+impl<'a> Located<'a> {
+    fn new(text: impl Into<Cow<'a, str>>, template: &Template, ranges: Vec<Range<usize>>) -> Self {
+        let regions = template.holes.iter().cloned().zip(ranges).map(|(hole, range)| Region { hole, range });
+        Self { text: text.into(), regions: regions.collect() }
+    }
+}
+
+pub fn locate<'a>(task: &Task, submission: &'a str) -> Result<Located<'a>, Reason> {
     let departure = match task.template.locate(submission) {
-        Ok(ranges) => return Ok((submission.into(), named(&task.template, ranges))),
+        Ok(ranges) => return Ok(Located::new(submission, &task.template, ranges)),
         Err(departure) => departure,
     };
     if submission.contains('\0') {
@@ -31,7 +40,7 @@ pub fn regions<'a>(task: &Task, submission: &'a str) -> Result<(Cow<'a, str>, Re
     if let Ok(template) = Template::parse(&without_dividers(&given), task.mode != Mode::ProofCompletion)
         && let Ok(ranges) = template.locate(&without_dividers(&code))
     {
-        return Ok((code.into(), named(&template, ranges)));
+        return Ok(Located::new(code, &template, ranges));
     }
     let remedy = format!(
         "only the editable regions may change; restore the task's line `{}`",

@@ -1,7 +1,8 @@
 //! Gets every leaf of a submission decided, on all the cores that the check may use.
 //!
 //! Leaves go to tlapm in pieces, each with only what it can reach and with short budgets, which prove most. A leaf that
-//! is left is [tried again](super::retry) alone, with the whole context and full budgets, as tlapm alone would have it.
+//! is left, unless it is [refuted](super::refutation), is [tried again](super::retry) alone, with the whole context and
+//! full budgets, as tlapm alone would have it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,12 +12,14 @@ use super::cache::StepCache;
 use super::decision::Decision;
 use super::options::Options;
 use super::prover::Budget;
+use super::refutation::refute;
 use super::retry::retry;
 use super::round::{Round, Tried, TriedLeaf};
 use super::tools::{Cancellation, Tools};
 use super::verdict::{Code, Reason, Status};
 use crate::tla::piece::{Cutter, Extent};
 use crate::tla::steps::{LeafKind, Steps};
+use crate::tla::syntax::Module;
 
 /// Starting tlapm costs about as much as two leaves, and each leaf pays for what the others of its piece reach.
 /// It is the same on every machine, so that a check's CPU time does not depend on the cores.
@@ -25,6 +28,8 @@ const LEAVES_PER_PIECE: usize = 16;
 pub struct Proving<'a> {
     pub tools: &'a Tools<'a>,
     pub options: &'a Options,
+    /// The submission, then all that it imports.
+    pub modules: Vec<&'a Module>,
     pub steps: &'a Steps,
     pub cache: &'a StepCache,
 }
@@ -125,7 +130,9 @@ impl<'a> Proving<'a> {
             if cut_short.is_some() || (has_failed && self.stops_early()) {
                 break;
             }
-            match retry(&round, &mut tried[position], open.len() > 1) {
+            let leaf = &mut tried[position];
+            let is_refuted = refute(leaf, &self.modules, self.steps);
+            match if is_refuted { Ok(Duration::ZERO) } else { retry(&round, leaf, open.len() > 1) } {
                 Ok(cpu) => decisions[position] = decide(&tried[position], share + cpu),
                 Err(reason) => cut_short = Some(reason),
             }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use super::cache::StepCache;
+use super::checker::Checker;
 use super::library::closure;
+use super::options::Options;
 use super::prover::Budget;
 use super::round::run_tlapm;
-use super::{Checker, Options, StepCache};
-use crate::audit::on_a_deep_stack;
+use crate::audit::{Refutable, on_a_deep_stack};
 use crate::suite::Task;
+use crate::tla::SourceFile;
 use crate::tla::lexical::without_comments;
-use crate::tla::outline::Outline;
+use crate::tla::outline::{Outline, Unit};
 use crate::tla::resolve::Reader;
 use crate::tla::syntax::Module;
 
@@ -33,14 +36,26 @@ impl Checker {
             ran.is_ok_and(|ran| ran.cut_short.is_none())
         };
         self.parse(task, task.file.text.as_bytes(), options, &StepCache::default()).report().is_none()
-            && closure(&self.toolchain, (task.file.module.clone(), text), &task.context).is_ok_and(tlapm_reads)
+            && closure(&self.toolchain, SourceFile::new(&task.file.module, text), &task.context).is_ok_and(tlapm_reads)
+    }
+
+    /// The lines of the submitted steps of `text` that have a countermodel. Runs no tool.
+    pub fn refuted_lines(&self, task: &Task, text: &str) -> Vec<usize> {
+        let regions = task.template.locate(text).unwrap_or_default();
+        let is_submitted =
+            |unit: &Unit| regions.iter().any(|own| own.start < unit.range.end && unit.range.start < own.end);
+        let refuted = self.read(task, text, |reading| {
+            let submitted = reading.outlines[0].units.iter().enumerate().filter(|(_, unit)| is_submitted(unit));
+            let steps = submitted.flat_map(|(position, _)| Refutable::all_of(&reading.modules, position));
+            steps.filter(|step| step.is_refuted(|_| true)).map(|step| step.place().start().line).collect()
+        });
+        refuted.unwrap_or_default()
     }
 
     /// Does `work` on `text`, in the context of `task`. Runs no tool, and gives `None` for what cannot be read.
     pub(crate) fn read<T: Send>(&self, task: &Task, text: &str, work: impl FnOnce(&Reading) -> T + Send) -> Option<T> {
-        let texts = closure(&self.toolchain, (task.file.module.clone(), text.to_owned()), &task.context).ok()?;
-        let context = texts[1..].iter().map(|(name, text)| self.parsed.get(&self.toolchain, name, text).ok());
-        let (main, context): (_, Vec<_>) = (Module::parse(text).ok()?, context.collect::<Option<_>>()?);
+        let texts = closure(&self.toolchain, SourceFile::new(&task.file.module, text), &task.context).ok()?;
+        let (main, context) = (Module::parse(text).ok()?, self.context_of(&texts).ok()?);
         let read = || {
             let modules: Vec<&Module> = std::iter::once(&main).chain(context.iter().map(|one| &one.module)).collect();
             let outlines =

@@ -18,6 +18,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use super::sany::is_acceptance;
 use super::tools::{Modules, Tools};
 use crate::sandbox::{Merged, Process, Streams};
+use crate::tla::SourceFile;
 
 /// The command line is fixed, so it names a module that extends the one to check.
 const ENTRY: &str = "TlapsBenchEntry";
@@ -75,8 +76,8 @@ impl Resident {
         for entry in fs::read_dir(&workspace)? {
             fs::remove_file(entry?.path())?;
         }
-        for (name, text) in with_entry(modules) {
-            fs::write(workspace.join(format!("{name}.tla")), text)?;
+        for file in with_entry(modules) {
+            fs::write(workspace.join(file.name()), file.text)?;
         }
         self.input.write_all(b"quit\n")?;
         Ok(self)
@@ -115,9 +116,9 @@ fn read_to_prompt(pipe: &mut BufReader<PipeReader>, is_cancelled: impl Fn() -> b
     }
 }
 
-fn with_entry(modules: &Modules) -> Vec<(String, String)> {
-    let entry = format!("---- MODULE {ENTRY} ----\nEXTENDS {}\n====\n", modules[0].0);
-    [modules, &[(ENTRY.to_owned(), entry)]].concat()
+fn with_entry(modules: &Modules) -> Vec<SourceFile> {
+    let entry = format!("---- MODULE {ENTRY} ----\nEXTENDS {}\n====\n", modules[0].module);
+    [modules, &[SourceFile::new(ENTRY, entry)]].concat()
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn proves(tried: &Tried, leaf: &TriedLeaf) -> bool {
 
 /// Takes from `lane` each proof that it found, and the account of each try that it made.
 fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) -> Result<(), Reason> {
-    let place = |progress: &Progress| (progress.traced.line, progress.traced.column);
+    let place = |progress: &Progress| progress.traced.place;
     if !leaf.obligations.iter().map(place).eq(lane.obligations.iter().map(place)) {
         return Err(tool_failed("tlapm found other obligations on a second reading of the same step".into()));
     }

@@ -42,6 +42,8 @@ pub struct Progress {
     pub traced: Traced,
     pub status: Status,
     pub route: Route,
+    /// It has a countermodel, so no prover got its full budget.
+    pub is_refuted: bool,
 }
 
 pub struct Ran {
@@ -86,7 +88,7 @@ impl Round<'_> {
     pub fn run(&self, leaves: &[usize], extent: Extent, budget: Budget) -> Result<Tried, Reason> {
         let (piece, first) = (self.cutter.piece(leaves, extent), &self.steps.leaves[leaves[0]]);
         // The side conditions of earlier steps belong to other pieces.
-        let first_line = if first.needs.cites_part { 0 } else { first.span.start().0 };
+        let first_line = if first.needs.cites_part { 0 } else { first.span.start().line };
         let Ran { trace, cpu, cut_short } = run_tlapm(self.tools, &piece.modules, budget, first_line)?;
         let route = if extent == Extent::Whole { Route::Full } else { Route::Sliced };
         let tried = self.by_leaf(leaves, &trace, route);
@@ -94,7 +96,7 @@ impl Round<'_> {
         let missing = trace.incomplete.iter().find(|line| !piece.unproved.iter().any(|lines| lines.contains(line)));
         let missing = missing.map(|line| Reason::new(Code::MissingProof, *line, "tlapm finds no proof for this step"));
         let unchecked = tried.iter().filter(|one| one.obligations.is_empty()).map(|one| &self.steps.leaves[one.leaf]);
-        let unchecked = unchecked.filter(|leaf| leaf.kind == LeafKind::Proof).map(|leaf| leaf.span.start().0).next();
+        let unchecked = unchecked.filter(|leaf| leaf.kind == LeafKind::Proof).map(|leaf| leaf.span.start().line).next();
         let unchecked =
             unchecked.map(|line| Reason::new(Code::MissingProof, line, "tlapm found nothing to prove here"));
         Ok(Tried { leaves: tried, cpu, cut_short: cut_short.or(missing).or(unchecked) })
@@ -105,19 +107,19 @@ impl Round<'_> {
             |leaf: &usize| TriedLeaf { leaf: *leaf, obligations: Vec::new(), is_followed: false, was_retried: false };
         let mut tried: Vec<TriedLeaf> = leaves.iter().map(untried).collect();
         for mut traced in trace.obligations.values().cloned() {
-            let holder = self.steps.leaf_at((traced.line, traced.column));
+            let holder = self.steps.leaf_at(traced.place);
             let owner = match holder.map(|holder| leaves.binary_search(&holder).map_err(|_| &self.steps.leaves[holder]))
             {
                 Some(Ok(owner)) => owner,
                 Some(Err(other)) if other.kind == LeafKind::SideCondition => continue,
                 // A cited part of another text. Such a leaf has a piece to itself.
                 _ => {
-                    (traced.line, traced.column) = *self.steps.leaves[leaves[0]].span.start();
+                    traced.place = *self.steps.leaves[leaves[0]].span.start();
                     0
                 }
             };
             let status = if traced.proof().is_some() { Status::Proved } else { Status::Undecided };
-            tried[owner].obligations.push(Progress { traced, status, route });
+            tried[owner].obligations.push(Progress { traced, status, route, is_refuted: false });
         }
         // tlapm announces every obligation before it tries the first.
         let has_listed_all = trace.announced == Some(trace.obligations.len());
@@ -133,7 +135,7 @@ impl TriedLeaf {
 
     pub fn decision(&self, steps: &Steps, cpu: Duration) -> Decision {
         Decision {
-            line: steps.leaves[self.leaf].span.start().0,
+            line: steps.leaves[self.leaf].span.start().line,
             findings: self.obligations.iter().map(Progress::finding).collect(),
             unaudited: Some(self.obligations.iter().filter_map(Progress::record).collect()),
             needed_whole_context: self.was_retried
@@ -148,7 +150,7 @@ impl Progress {
         let proof = self.traced.proof()?;
         let call = proof.call.clone().unwrap_or_default();
         Some(Record {
-            place: (self.traced.line, self.traced.column),
+            place: self.traced.place,
             prover: proof.prover(),
             tactic: proof.tactic.clone(),
             seconds: proof.seconds,
@@ -159,19 +161,20 @@ impl Progress {
 
     fn finding(&self) -> Finding {
         let (proof, has_failed) = (self.traced.proof(), self.status == Status::Failed);
+        let is_in_doubt = has_failed && !self.is_refuted;
         let obligation = Obligation {
-            line: self.traced.line,
-            column: self.traced.column,
+            line: self.traced.place.line,
+            column: self.traced.place.column,
             status: self.status,
             prover: proof.map(|one| one.method.clone()),
             path: self.route,
             work: proof.and_then(|one| one.call.as_ref()?.work),
-            cpu_limited: has_failed && is_cpu_limited(&self.traced),
-            lacked_isabelle: has_failed
+            cpu_limited: is_in_doubt && is_cpu_limited(&self.traced),
+            lacked_isabelle: is_in_doubt
                 && self.traced.tries.iter().any(|one| one.missing_prover() == Some(Prover::Isabelle)),
             text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
             tried: if has_failed { tried(&self.traced) } else { Vec::new() },
         };
-        Finding { obligation, reason: has_failed.then(|| explain(&self.traced)) }
+        Finding { obligation, reason: has_failed.then(|| explain(&self.traced, self.is_refuted)) }
     }
 }

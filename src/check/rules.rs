@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytesize::ByteSize;
 
-use super::outside;
+use super::outside::{self, Located};
 use super::verdict::{Code, Reason};
 use crate::suite::{Mode, PROOF_LIBRARIES, Task};
 use crate::support::files::decode_text;
@@ -14,7 +14,7 @@ use crate::tla::line_of;
 use crate::tla::outline::without_local;
 use crate::tla::proof::{is_claim, proof_of};
 use crate::tla::syntax::{Module, Node, child, children, descendants, is_field, line, tokens};
-use crate::tla::template::{Hole, without_footer};
+use crate::tla::template::{Hole, Region, without_footer};
 
 /// The longest proofs that agents write have 30,000 lines, or about 2 MB.
 pub const MAX_SUBMISSION_BYTES: u64 = 16 << 20;
@@ -22,7 +22,7 @@ pub const MAX_SUBMISSION_BYTES: u64 = 16 << 20;
 /// A submission that could be parsed, with no comments in its regions.
 pub struct Examined {
     pub module: Module,
-    pub regions: Vec<(Hole, Range<usize>)>,
+    pub regions: Vec<Region>,
     /// The rules that it breaks.
     pub reasons: Vec<Reason>,
     pub scores_each_theorem: bool,
@@ -50,16 +50,16 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::Broken(Reason::new(Code::NoSubmission, None, "the file is empty")));
     }
-    let (text, holes) = outside::regions(task, text).map_err(Refusal::Broken)?;
+    let Located { text, regions: holes } = outside::locate(task, text).map_err(Refusal::Broken)?;
     let text = text.as_ref();
     let (mut plain, mut regions, mut copied) = (String::new(), Vec::new(), 0);
     let push_fixed =
         |plain: &mut String, fixed: &str| plain.extend(fixed.lines().flat_map(|line| [line.trim_end(), "\n"]));
-    for (hole, range) in holes {
+    for Region { hole, range } in holes {
         push_fixed(&mut plain, &text[copied..range.start]);
         let code = lexical::plain_code(&text[range.clone()])
             .map_err(|(flaw, line)| Refusal::Broken(explain(flaw, line_of(text, range.start) + line - 1)))?;
-        regions.push((hole, plain.len()..plain.len() + code.len()));
+        regions.push(Region { hole, range: plain.len()..plain.len() + code.len() });
         plain += &code;
         copied = range.end;
     }
@@ -73,7 +73,7 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
         imports: Vec::new(),
         given_strings: task.files().flat_map(|file| lexical::strings(&file.text)).collect(),
     };
-    regions.iter().for_each(|(hole, range)| inspector.region(hole, range));
+    regions.iter().for_each(|region| inspector.region(&region.hole, &region.range));
     let Inspector { reasons, imports, .. } = inspector;
     Ok(Examined { module, regions, reasons, imports, scores_each_theorem: task.mode == Mode::ProofFromScratchModule })
 }

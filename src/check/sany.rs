@@ -96,7 +96,7 @@ fn crash(output: &str) -> Option<usize> {
 }
 
 pub fn is_acceptance(output: &str, modules: &Modules) -> bool {
-    complaint(output).is_none() && output.contains(&format!("Semantic processing of module {}\n", modules[0].0))
+    complaint(output).is_none() && output.contains(&format!("Semantic processing of module {}\n", modules[0].module))
 }
 
 /// For a context that SANY is known to accept, in which only what `main` names can make a difference.

@@ -4,7 +4,7 @@ use super::rules::{Examined, MAX_SUBMISSION_BYTES, Refusal, explain, too_large};
 use super::verdict::{Code, Reason};
 use crate::tla::lexical::{Flaw, plain_code, without_comments};
 use crate::tla::syntax::Module;
-use crate::tla::template::Hole;
+use crate::tla::template::{Hole, Region};
 
 pub fn examine(text: &str) -> Result<Examined, Refusal> {
     if text.len() as u64 > MAX_SUBMISSION_BYTES {
@@ -18,6 +18,6 @@ pub fn examine(text: &str) -> Result<Examined, Refusal> {
     }
     let module = Module::parse(code.as_str())
         .map_err(|error| Refusal::Syntax(Reason::new(Code::SyntaxError, error.line, error.to_string()), code))?;
-    let regions = vec![(Hole::Helpers, 0..module.text().len())];
+    let regions = vec![Region { hole: Hole::Helpers, range: 0..module.text().len() }];
     Ok(Examined { module, regions, reasons: Vec::new(), imports: Vec::new(), scores_each_theorem: false })
 }

@@ -3,13 +3,11 @@
 //! Each theorem is checked with everything that it does not name removed. So it cannot lean on a
 //! false lemma even by citing the formula, which tlapm would match against any earlier fact.
 
-use std::ops::Range;
-
 use super::cache::StepCache;
 use super::rules::Examined;
 use super::verdict::{Code, Reason, Report, TheoremVerdict, Verdict};
 use crate::tla::blank;
-use crate::tla::outline::{Outline, UnitKind};
+use crate::tla::outline::{Outline, Unit, UnitKind};
 use crate::tla::slice::{acts_unnamed, reachable};
 use crate::tla::syntax::Module;
 use crate::tla::template::Hole;
@@ -23,16 +21,18 @@ pub fn judge_each(examined: &Examined, cache: &StepCache, judge: impl Fn(&Module
     let text = &outline.text;
     let (mut reasons, mut obligations, mut theorems) = (examined.reasons.clone(), Vec::new(), Vec::new());
     let mut a_pass = None;
-    for (id, region) in named_regions(examined) {
-        let target = outline.units.iter().rfind(|unit| unit.range.start < region.start).map(|unit| unit.range.start);
-        let is_root = |_, unit: &crate::tla::outline::Unit| {
+    for region in &examined.regions {
+        let Hole::Proof(id) = &region.hole else { continue };
+        let target =
+            outline.units.iter().rfind(|unit| unit.range.start < region.range.start).map(|unit| unit.range.start);
+        let is_root = |_, unit: &Unit| {
             Some(unit.range.start) == target
                 || (unit.kind != UnitKind::Theorem && acts_unnamed(unit) && Some(unit.range.start) < target)
         };
         let needed = reachable(&[&outline], is_root, |_, _| true).remove(0);
         let units = || outline.units.iter().zip(&needed);
         let is_needed_line =
-            |line: usize| units().any(|(unit, needed)| *needed && (unit.start.0..=unit.last_line).contains(&line));
+            |line: usize| units().any(|(unit, needed)| *needed && (unit.start.line..=unit.last_line).contains(&line));
         let has_failed = |reason: &&Reason| matches!(reason.code, Code::ObligationFailed | Code::Unconfirmed);
         let failed_before = reasons.iter().filter(has_failed).filter(|reason| reason.line.is_some());
         let known = examined.reasons.iter().chain(failed_before);
@@ -45,7 +45,7 @@ pub fn judge_each(examined: &Examined, cache: &StepCache, judge: impl Fn(&Module
                 Report::failed(vec![Reason::new(Code::SyntaxError, error.line, error.to_string())], Vec::new())
             }
         };
-        theorems.push(TheoremVerdict { id, verdict: own.verdict });
+        theorems.push(TheoremVerdict { id: id.clone().unwrap_or_default(), verdict: own.verdict });
         obligations.append(&mut own.obligations);
         own.reasons.retain(|reason| !reasons.contains(reason));
         reasons.append(&mut own.reasons);
@@ -58,11 +58,4 @@ pub fn judge_each(examined: &Examined, cache: &StepCache, judge: impl Fn(&Module
         Some(pass) => Report { theorems, obligations, ..pass },
         None => Report { theorems, ..Report::failed(reasons, obligations) },
     }
-}
-
-fn named_regions(examined: &Examined) -> impl Iterator<Item = (String, &Range<usize>)> {
-    examined.regions.iter().filter_map(|(hole, range)| match hole {
-        Hole::Proof(id) => Some((id.clone().unwrap_or_default(), range)),
-        Hole::Helpers => None,
-    })
 }

@@ -1,9 +1,10 @@
 //! Reads what `tlapm --toolbox` prints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::prover::{CALL_PREFIX, Call};
 use crate::support::excerpt;
+use crate::tla::proof::Position;
 use crate::toolchain::Prover;
 
 /// tlapm's time limits are multiplied by this, which leaves the budgets to decide.
@@ -37,10 +38,12 @@ impl Try {
 
 #[derive(Debug, Clone, Default)]
 pub struct Traced {
-    pub line: usize,
-    pub column: usize,
+    pub place: Position,
     pub tries: Vec<Try>,
+    /// A long one loses its middle.
     pub text: String,
+    /// The words of the whole text.
+    pub names: HashSet<String>,
 }
 
 impl Traced {
@@ -103,10 +106,9 @@ impl Trace {
             "error" | "warning" => self.errors.push(excerpt(field("msg"), MAX_FIELD_BYTES)),
             "obligation" => {
                 let id = field("id").parse().ok()?;
-                let mut place = field("loc").split(':').map(|number| number.parse().unwrap_or(0));
-                let (line, column) = (place.next()?, place.next()?);
-                let obligation =
-                    self.obligations.entry(id).or_insert_with(|| Traced { line, column, ..Traced::default() });
+                let mut numbers = field("loc").split(':').map(|number| number.parse().unwrap_or(0));
+                let place = Position { line: numbers.next()?, column: numbers.next()? };
+                let obligation = self.obligations.entry(id).or_insert_with(|| Traced { place, ..Traced::default() });
                 if !matches!(field("status"), "proved" | "trivial" | "failed" | "interrupted") {
                     return None;
                 }
@@ -125,6 +127,8 @@ impl Trace {
                 });
                 if !field("obl").is_empty() {
                     obligation.text = abridged(&without_internals(field("obl")));
+                    let words = field("obl").split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+                    obligation.names = HashSet::<&str>::from_iter(words).into_iter().map(str::to_owned).collect();
                 }
                 return Some(id);
             }
@@ -183,7 +187,10 @@ mod tests {
     fn a_success_needs_the_provers_own_word() {
         assert!(trace(PROVED).obligations[&1].proof().is_none());
         let obligation = &trace(&format!("{CALL}{PROVED}")).obligations[&1];
-        assert_eq!((obligation.line, obligation.column, obligation.proof().unwrap().seconds), (3, 5, Some(5)));
+        assert_eq!(
+            (obligation.place.line, obligation.place.column, obligation.proof().unwrap().seconds),
+            (3, 5, Some(5))
+        );
     }
 
     proptest! {

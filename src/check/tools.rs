@@ -15,6 +15,7 @@ use super::verdict::Reason;
 use crate::sandbox::{
     Captured, Exit, Isolation, Limits, Merged, Mount, Sandbox, Seed, Spec, Stop, Stopper, Streams, WORKSPACE,
 };
+use crate::tla::SourceFile;
 use crate::toolchain::{BACKENDS, JAVA, Prover, SANY, STDLIB, Toolchain, isabelle};
 
 /// tlapm looks for its provers relative to itself, so this copy finds our stand-ins first.
@@ -25,31 +26,37 @@ const SANY_CPU: Duration = Duration::from_secs(120);
 /// A tool that uses no CPU is stuck. Real starvation is far milder than this.
 const WALL_PER_CPU: u32 = 100;
 
-/// Modules by name. The first is the one to check.
-pub type Modules = [(String, String)];
+/// The first is the one to check.
+pub type Modules = [SourceFile];
 
 /// Stops the sandboxes that have been registered with it, and any that come later.
 #[derive(Default)]
-pub struct Cancellation(Mutex<(bool, Vec<Stopper>)>);
+pub struct Cancellation(Mutex<Registered>);
+
+#[derive(Default)]
+struct Registered {
+    is_cancelled: bool,
+    stoppers: Vec<Stopper>,
+}
 
 impl Cancellation {
     pub fn cancel(&self) {
         let mut state = self.0.lock().unwrap();
-        state.0 = true;
-        state.1.drain(..).for_each(|stopper| stopper.stop());
+        state.is_cancelled = true;
+        state.stoppers.drain(..).for_each(|stopper| stopper.stop());
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.0.lock().unwrap().0
+        self.0.lock().unwrap().is_cancelled
     }
 
     pub fn register(&self, stopper: Stopper) {
         let mut state = self.0.lock().unwrap();
-        if state.0 {
+        if state.is_cancelled {
             stopper.stop();
         }
-        state.1.retain(|stopper| !stopper.has_ended());
-        state.1.push(stopper);
+        state.stoppers.retain(|stopper| !stopper.has_ended());
+        state.stoppers.push(stopper);
     }
 }
 
@@ -77,7 +84,7 @@ impl Tools<'_> {
         let sandbox = Sandbox::new(self.isolation)?;
         let mut spec = self.toolchain.spec(&sandbox)?;
         spec.seeds
-            .extend(modules.iter().map(|(name, text)| Seed::new(format!("{WORKSPACE}/{name}.tla"), text.as_str())));
+            .extend(modules.iter().map(|file| Seed::new(format!("{WORKSPACE}/{}", file.name()), file.text.as_str())));
 
         spec.limits = Limits {
             cpu,
@@ -147,7 +154,7 @@ impl Tools<'_> {
     /// With `archive_classes`, leaves an archive that speeds up later starts in the workspace, as `sany.jsa`.
     pub fn sany(&self, modules: &Modules, archive_classes: bool) -> Result<Captured> {
         let (sandbox, mut spec) = self.sany_command(modules, archive_classes)?;
-        spec.argv.push(format!("{}.tla", modules[0].0));
+        spec.argv.push(modules[0].name());
         sandbox.capture(spec, |stopper| self.register(&stopper))
     }
 
@@ -163,7 +170,7 @@ impl Tools<'_> {
             "--strict --toolbox {first_line} 0 --threads 1 --nofp --stretch {STRETCH} --wait 100000 --cache-dir .tlacache"
         );
         spec.argv = vec![sandbox.path(&format!("{GRADER}/bin/tlapm"))];
-        spec.argv.extend(flags.split(' ').map(str::to_owned).chain([format!("{}.tla", modules[0].0)]));
+        spec.argv.extend(flags.split(' ').map(str::to_owned).chain([modules[0].name()]));
         // tlapm spins once its input ends, so the pipe stays open.
         let Merged { streams, input: _input, output } = Streams::merged()?;
         let process = sandbox.spawn(spec, streams)?;
@@ -172,7 +179,12 @@ impl Tools<'_> {
         for line in BufReader::new(output).split(b'\n') {
             let finished = trace.feed(&String::from_utf8_lossy(&line.context("cannot read tlapm's output")?));
             if let Some(traced) = finished.map(|id| &trace.obligations[&id]) {
-                tracing::trace!("{:.2?} {budget:?} line {}: {:?}", started.elapsed(), traced.line, traced.tries.last());
+                tracing::trace!(
+                    "{:.2?} {budget:?} line {}: {:?}",
+                    started.elapsed(),
+                    traced.place.line,
+                    traced.tries.last()
+                );
             }
         }
         let mut exit = process.wait()?;

@@ -9,7 +9,8 @@ use super::exit::FAILED;
 use crate::bundle::reproduce::{Reproduction, Unpacked, regrade_folder};
 use crate::bundle::{self, PackOptions};
 use crate::check::{RULES_VERSION, Verdict};
-use crate::report::table::{Document, printable};
+use crate::report::document::Document;
+use crate::report::words::printable;
 use crate::report::{Run, Scoring, progress, read_records};
 use crate::run::folder::{BUNDLE, RESULTS, RunFolder, keep_inputs};
 use crate::support::{json_name, parallel};
@@ -114,7 +115,7 @@ pub(super) fn reproduce(ReproduceArgs { file, jobs, tools }: ReproduceArgs) -> R
     let jobs = jobs.unwrap_or_else(parallel::cores);
     let folder = RunFolder::new(&file);
     if file.is_dir() && !folder.journal().exists() {
-        let (records, _) = read_records(&file.join(RESULTS))?;
+        let records = read_records(&file.join(RESULTS))?.results;
         let bar = progress::bar(records.len());
         let found = regrade_folder(&folder, &records, &tools.checker()?, jobs, &|| bar.inc(1))?;
         bar.finish_and_clear();

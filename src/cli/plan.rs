@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::common::{ToolArgs, print};
 use crate::agent::{self, Credentials};
+use crate::report::document::Document;
 use crate::report::estimate::Plan;
 use crate::report::forecast::{self, Basis};
-use crate::report::table::Document;
 use crate::run::Request;
 use crate::run::settings::{PlannedTask, limit};
 use crate::run::spend::Spend;

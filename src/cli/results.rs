@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::common::print;
 use crate::bundle::{self, PackOptions};
-use crate::report::table::Document;
+use crate::report::document::Document;
 use crate::report::{Run, Scoring, scorecard};
 use crate::run::Record;
 use crate::run::folder::{BUNDLE, RunFolder, SUMMARY};

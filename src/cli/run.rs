@@ -15,7 +15,7 @@ use super::plan;
 use super::results::{conclude, write_summary};
 use super::resume::CommandLine;
 use crate::report::progress::Progress;
-use crate::report::scorecard;
+use crate::report::words;
 use crate::run::folder::RunFolder;
 use crate::run::settings::DEFAULT_TIMEOUT_SECS;
 use crate::run::shard::Shard;
@@ -224,11 +224,8 @@ pub(super) fn run(arguments: RunArgs) -> Result<u8> {
 }
 
 fn say_how_to_go_on(halt: &Halt, root: &Path, dollars: f64) -> Result<u8> {
-    let cost = if dollars > 0.0 {
-        format!(" It has cost {} so far.", scorecard::dollars(Some(dollars)))
-    } else {
-        String::new()
-    };
+    let cost =
+        if dollars > 0.0 { format!(" It has cost {} so far.", words::dollars(Some(dollars))) } else { String::new() };
     let hint =
         format!("What was done is saved.{cost} To go on: tlaps-bench run --output-dir {} --resume", root.display());
     let (status, more) = match halt {

@@ -8,9 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::common::{SuiteArg, positive_number, print};
 use crate::refuse;
+use crate::report::document::Style;
 use crate::report::find::{self, Found};
 use crate::report::page::Page;
-use crate::report::table::Style;
 use crate::report::tables::{self, Request, Topic};
 use crate::report::{Budgets, Cohort, Run, Scoring, csv, json, website};
 use crate::run::folder::keep_inputs;

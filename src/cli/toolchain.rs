@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::common::{ChoiceArgs, print};
-use crate::report::table::Document;
+use crate::report::document::Document;
 use crate::toolchain::{self, Choice, Toolchain, archive, fetch, pins};
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use super::check::TlapmArgs;
 use super::common::{CheckLimitArgs, TaskArgs, ToolArgs, jobs_parser, print};
 use super::exit::FAILED;
 use crate::check::Limits;
-use crate::report::table::printable;
+use crate::report::words::printable;
 use crate::report::{Validation, progress};
 use crate::suite::{Entry, Suite};
 use crate::support::files::write_atomic;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::comparison::Comparison;
 use super::curve::Curve;
 use super::item::{Item, Tally};
-use super::{Run, Score, Scoring};
+use super::load::Run;
+use super::score::{Score, Scoring};
 use crate::run::spend::Measure;
 
 pub struct Scored<'a> {

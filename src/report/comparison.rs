@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::item::Item;
-use super::statistics::{difference_interval, percent};
+use super::statistics::{Share, difference_interval, percent};
 
 /// Over the tasks that both runs have a score for.
 #[derive(Debug, Clone, Serialize)]
@@ -21,17 +21,16 @@ pub struct Comparison {
 impl Comparison {
     pub fn of(first: &[Item], second: &[Item]) -> Self {
         let others: BTreeMap<_, _> = second.iter().map(|item| ((item.record.mode, item.id), item.passed)).collect();
-        let mut groups: BTreeMap<_, (f64, f64)> = BTreeMap::new();
+        let mut groups: BTreeMap<_, Share> = BTreeMap::new();
         let (mut tasks, mut only_first, mut only_second) = (0, 0, 0);
         for item in first {
             let Some(&other) = others.get(&(item.record.mode, item.id)) else { continue };
-            (tasks, only_first, only_second) = (
-                tasks + 1,
-                only_first + usize::from(item.passed && !other),
-                only_second + usize::from(other && !item.passed),
-            );
+            tasks += 1;
+            only_first += usize::from(item.passed && !other);
+            only_second += usize::from(other && !item.passed);
             let group = groups.entry(item.group()).or_default();
-            *group = (group.0 + f64::from(i8::from(item.passed) - i8::from(other)), group.1 + 1.0);
+            group.part += f64::from(i8::from(item.passed) - i8::from(other));
+            group.whole += 1.0;
         }
         let difference = percent(only_first as f64 - only_second as f64, tasks as f64);
         Self {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Run;
 use super::item::{Item, Tally, tally_by};
+use super::load::Run;
 use super::statistics::{Change, running_intervals};
 use crate::run::Stretch;
 use crate::run::spend::{Measure, Spend, fits};

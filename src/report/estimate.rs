@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
 use super::item::Length;
+use super::load::Run;
 use crate::gateway::prices::Price;
 use crate::run::Record;
 use crate::run::spend::Spend;
@@ -20,6 +20,8 @@ pub struct Typical {
     cached_input_tokens: Option<f64>,
     output_tokens: Option<f64>,
     cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    turns: Option<f64>,
     time_secs: f64,
 }
 
@@ -39,6 +41,7 @@ impl Typical {
             cached_input_tokens: mean(|record| Some(cached(record) as f64)),
             output_tokens: mean(|record| Some(record.output_tokens? as f64)),
             cost_usd: mean(|record| record.equivalent_cost_usd),
+            turns: mean(|record| Some(record.spend().turns? as f64)),
             time_secs: mean(|record| record.time_secs).unwrap_or(0.0),
         }
     }
@@ -150,6 +153,7 @@ impl Plan {
         let parts = [
             (self.budget.cost_usd, cost),
             (tokens, typical.tokens()),
+            (self.budget.turns.map(|turns| turns as f64), typical.turns),
             (self.budget.time_secs, Some(typical.time_secs)),
         ];
         parts.into_iter().filter_map(|(most, used)| Some(most? / used?)).fold(1.0, f64::min)

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Run;
-use super::load::Evidence;
+use super::load::{Evidence, Run};
 use crate::bundle::{self, EVIDENCE};
 use crate::check::{Report, Verdict};
 use crate::gateway::format::{Message, Tool, ToolCall};

@@ -7,9 +7,8 @@ use askama::Template;
 use super::cohort::{Cohort, Scored};
 use super::curve::{Point, amount, extent, round_amounts};
 use super::score::knows_lengths;
-use super::scorecard::{dollars, interval};
-use super::table::printable;
 use super::tables::curve_title;
+use super::words::{dollars, interval, printable};
 use crate::run::spend::Measure;
 
 /// The plot's edges, in a picture 500 wide.
@@ -53,13 +52,23 @@ impl Spot {
     }
 }
 
+struct Dot {
+    spot: Spot,
+    tip: String,
+}
+
+struct Tick {
+    x: f64,
+    name: String,
+}
+
 /// What one run has in a plot.
 #[derive(Default)]
 struct Drawing {
     line: Vec<Spot>,
     /// The outline of its interval.
     band: Vec<Spot>,
-    dots: Vec<(Spot, String)>,
+    dots: Vec<Dot>,
     /// What its number points at.
     anchor: Spot,
     remark: Option<String>,
@@ -86,7 +95,7 @@ pub struct Figure {
     pub name: String,
     pub title: String,
     axis: String,
-    ticks: Vec<(f64, String)>,
+    ticks: Vec<Tick>,
     series: Vec<Series>,
     height: f64,
 }
@@ -119,10 +128,14 @@ impl LogAxis {
         self.left + (RIGHT - self.left) * fraction.min(1.0)
     }
 
-    fn ticks(&self) -> Vec<(f64, String)> {
+    fn ticks(&self) -> Vec<Tick> {
         let measure = self.measure;
         let is_possible = |mark: &&f64| mark.fract() == 0.0 || matches!(measure, Measure::Cost | Measure::Time);
-        self.marks.iter().filter(is_possible).map(|mark| (self.place(*mark), amount(measure, *mark))).collect()
+        self.marks
+            .iter()
+            .filter(is_possible)
+            .map(|mark| Tick { x: self.place(*mark), name: amount(measure, *mark) })
+            .collect()
     }
 }
 
@@ -130,7 +143,7 @@ struct Plot {
     name: String,
     title: String,
     axis: String,
-    ticks: Vec<(f64, String)>,
+    ticks: Vec<Tick>,
     drawings: Vec<Drawing>,
 }
 
@@ -209,7 +222,8 @@ fn against_mean_cost(cohort: &Cohort) -> Option<Plot> {
     let priced = |one: &Scored| mean(one).filter(|cost| *cost > 0.0);
     extent(cohort.runs.iter().filter_map(priced))?;
     // What a logarithmic axis has no place for stands to its left.
-    let aside = cohort.runs.iter().any(|one| priced(one).is_none()).then_some((LEFT + 20.0, "none".to_owned()));
+    let aside =
+        cohort.runs.iter().any(|one| priced(one).is_none()).then_some(Tick { x: LEFT + 20.0, name: "none".to_owned() });
     let axis = LogAxis::over(
         Measure::Cost,
         cohort.runs.iter().filter_map(priced),
@@ -230,7 +244,7 @@ fn against_mean_cost(cohort: &Cohort) -> Option<Plot> {
         };
         Drawing {
             line: score.task_micro_interval.map(|percent| Spot::new(x, percent)).into(),
-            dots: vec![(anchor, tip)],
+            dots: vec![Dot { spot: anchor, tip }],
             anchor,
             remark: remark.map(str::to_owned),
             ..Drawing::default()
@@ -252,15 +266,16 @@ fn against_length(cohort: &Cohort) -> Option<Plot> {
         || (0..).map(|index| LEFT + (RIGHT - LEFT) * (f64::from(index) + 0.5) / bands.len() as f64).zip(&bands);
     let draw = |one: &Scored| {
         let tallies = places().filter_map(|(x, band)| Some((x, one.score.by_length.get(band)?)));
-        let dots: Vec<_> = tallies.map(|(x, tally)| (Spot::new(x, tally.percent()), tally.to_string())).collect();
-        let line: Vec<Spot> = dots.iter().map(|(spot, _)| *spot).collect();
+        let dots: Vec<_> =
+            tallies.map(|(x, tally)| Dot { spot: Spot::new(x, tally.percent()), tip: tally.to_string() }).collect();
+        let line: Vec<Spot> = dots.iter().map(|dot| dot.spot).collect();
         Drawing { anchor: line.last().copied().unwrap_or(Spot::new(RIGHT, 0.0)), line, dots, ..Drawing::default() }
     };
     Some(Plot {
         name: "length".into(),
         title: "Pass rate against proof length".into(),
         axis: "steps in the human proof".into(),
-        ticks: places().map(|(x, band)| (x, band.to_string())).collect(),
+        ticks: places().map(|(x, band)| Tick { x, name: band.to_string() }).collect(),
         drawings: cohort.runs.iter().map(draw).collect(),
     })
 }

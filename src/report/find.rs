@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 use walkdir::WalkDir;
 
-use super::Run;
+use super::load::Run;
 use super::naming::{name_by_differences, namesakes};
 use crate::run::folder::{JOURNAL, RESULTS};
 use crate::support::files::read_prefix;

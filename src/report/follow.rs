@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::status::Monitor;
-use super::table::printable;
 use super::transcript::{self, Entry};
+use super::words::printable;
 use crate::agent::transcript::{OUTPUT, so_far};
 use crate::gateway::RECORDING;
 use crate::refuse;

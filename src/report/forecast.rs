@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::curve::amount;
+use super::document::Document;
 use super::estimate::{Plan, Precedent, Range};
-use super::scorecard::{dollars, duration};
-use super::table::Document;
-use super::{Run, find};
+use super::find;
+use super::load::Run;
+use super::words::{dollars, duration};
 use crate::agent::Options;
 use crate::run::folder::{SETTINGS, parse_settings};
 use crate::run::spend::Measure;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Score;
 use super::cohort::{Cohort, Scored};
 use super::comparison::Comparison;
 use super::curve::{Budgets, Point};
+use super::score::Score;
 use crate::run::spend::Measure;
 
 #[derive(Serialize)]

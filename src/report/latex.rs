@@ -1,6 +1,7 @@
 //! Tables for a paper.
 
-use super::table::{Table, printable};
+use super::table::Table;
+use super::words::printable;
 
 pub const PREAMBLE_NOTE: &str = "% Needs \\usepackage{booktabs,graphicx}.\n";
 

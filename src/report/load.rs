@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::naming::Condition;
+use super::condition::Condition;
 use crate::bundle;
 use crate::run::Record;
 use crate::run::folder::{RESULTS, RunFolder};
@@ -76,14 +76,14 @@ fn short_id(identity: &impl serde::Serialize) -> String {
 }
 
 #[derive(Deserialize)]
-struct Published {
+pub struct Published {
     #[serde(default)]
     meta: Value,
-    results: Vec<Record>,
+    pub results: Vec<Record>,
 }
 
 /// A results.json, or one of the website's files.
-pub fn read_records(path: &Path) -> Result<(Vec<Record>, Value)> {
+pub fn read_records(path: &Path) -> Result<Published> {
     let text = read_text(path)?;
     let parsed = if text.trim_start().starts_with('{') {
         serde_json::from_str(&text)
@@ -97,7 +97,7 @@ pub fn read_records(path: &Path) -> Result<(Vec<Record>, Value)> {
     if let Some(repeated) = results.iter().find(|record| !seen.insert((record.mode, &record.benchmark))) {
         bail!("{} has two results for {}; remove one", path.display(), repeated.benchmark);
     }
-    Ok((results, meta))
+    Ok(Published { meta, results })
 }
 
 impl Run {
@@ -145,7 +145,7 @@ impl Run {
     }
 
     fn of_results(name: &str, file: &Path) -> Result<Self> {
-        let (mut records, meta) = read_records(file)?;
+        let Published { meta, results: mut records } = read_records(file)?;
         let effort = meta["reasoning_effort"].as_str().map(str::to_owned);
         records
             .iter_mut()

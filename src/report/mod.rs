@@ -4,8 +4,10 @@
 
 mod cohort;
 mod comparison;
+mod condition;
 pub mod csv;
 mod curve;
+pub mod document;
 pub mod estimate;
 pub mod export;
 mod failure;
@@ -24,11 +26,12 @@ mod score;
 pub mod scorecard;
 mod statistics;
 pub mod status;
-pub mod table;
+mod table;
 pub mod tables;
 mod transcript;
 mod validation;
 pub mod website;
+pub mod words;
 
 pub use self::cohort::Cohort;
 pub use self::curve::Budgets;

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::scorecard::{dollars, duration};
 use super::status::{Monitor, fitted};
-use super::table::printable;
+use super::words::{dollars, duration, printable};
 use crate::run::{Event, Happening, Record};
 
 const BAR_WIDTH: usize = 24;

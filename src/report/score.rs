@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::Run;
 use super::failure::Failure;
 use super::item::{Item, Length, Tally, tally_by};
-use super::load::source_of;
-use super::statistics::{pass_at, percent, rate_interval, wilson};
+use super::load::{Run, source_of};
+use super::statistics::{Share, pass_at, percent, rate_interval, wilson};
 use crate::check::Verdict;
 use crate::ending::Cause;
 use crate::run::Record;
@@ -149,7 +148,8 @@ impl Run {
         let items = self.items(scoring);
         let (all, specs) = (Tally::of(items.iter().map(|item| item.passed)), tally_by(&items, Item::group));
         let whole_specs = Tally::of(specs.values().map(|spec| spec.passed == spec.tasks));
-        let fractions: Vec<(f64, f64)> = specs.values().map(|spec| (spec.percent() / 100.0, 1.0)).collect();
+        let fractions: Vec<Share> =
+            specs.values().map(|spec| Share { part: spec.percent() / 100.0, whole: 1.0 }).collect();
         let attempts: Vec<Vec<bool>> = items.iter().map(Item::planned_attempts).collect();
         let chance = |k: usize| {
             let enough: Vec<f64> = attempts
@@ -186,10 +186,13 @@ impl Run {
             specs_passed: whole_specs.passed,
             spec_pass_rate: whole_specs.percent(),
             task_micro: all.percent(),
-            spec_macro: percent(fractions.iter().map(|(fraction, _)| fraction).sum(), fractions.len() as f64),
+            spec_macro: percent(fractions.iter().map(|fraction| fraction.part).sum(), fractions.len() as f64),
             spec_pass_rate_interval: wilson(whole_specs.passed, whole_specs.tasks),
             task_micro_interval: rate_interval(
-                &specs.values().map(|spec| (spec.passed as f64, spec.tasks as f64)).collect::<Vec<_>>(),
+                &specs
+                    .values()
+                    .map(|spec| Share { part: spec.passed as f64, whole: spec.tasks as f64 })
+                    .collect::<Vec<_>>(),
             ),
             spec_macro_interval: rate_interval(&fractions),
             max_attempts: scored()

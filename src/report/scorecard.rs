@@ -1,34 +1,14 @@
 //! One run's scores in words, and its summary.md.
 
+use super::document::Document;
 use super::item::Tally;
-use super::score::WorstCase;
-use super::table::Document;
-use super::{Run, Score, Scoring};
+use super::load::Run;
+use super::score::{Score, Scoring, WorstCase};
+use super::words::{UNKNOWN, dollars, duration, interval};
 use crate::run::Record;
-
-const UNKNOWN: &str = "unavailable";
-
-pub fn dollars(cost: Option<f64>) -> String {
-    cost.map_or(
-        UNKNOWN.into(),
-        |cost| if cost > 0.0 && cost < 1.0 { format!("${cost:.4}") } else { format!("${cost:.2}") },
-    )
-}
-
-pub fn duration(seconds: Option<f64>) -> String {
-    seconds.map_or(UNKNOWN.into(), |seconds| match seconds {
-        ..120.0 => format!("{seconds:.1} s"),
-        ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    })
-}
 
 fn tokens(input: Option<u64>, output: Option<u64>) -> String {
     input.zip(output).map_or(UNKNOWN.into(), |(input, output)| format!("{input} / {output}"))
-}
-
-pub fn interval([low, high]: [f64; 2]) -> String {
-    format!("{low:.1} to {high:.1}")
 }
 
 impl Score {

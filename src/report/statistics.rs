@@ -33,12 +33,25 @@ fn middle_95(mut rates: Vec<f64>) -> [f64; 2] {
     [RESAMPLES / 40, RESAMPLES - 1 - RESAMPLES / 40].map(|rank| *rates.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
+/// What one group of tasks adds to a rate.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Share {
+    pub part: f64,
+    pub whole: f64,
+}
+
+impl Share {
+    fn total(shares: impl Iterator<Item = Self>) -> Self {
+        shares.fold(Self::default(), |sum, one| Self { part: sum.part + one.part, whole: sum.whole + one.whole })
+    }
+}
+
 /// A percentile bootstrap of sum(part) / sum(whole) over groups, in percent.
-fn bootstrap(groups: &[(f64, f64)]) -> [f64; 2] {
+fn bootstrap(groups: &[Share]) -> [f64; 2] {
     let mut draws = Draws::new();
     let mut resample = || {
         let drawn = draws.resample(groups.len()).map(|index| groups[index]);
-        let (part, whole) = drawn.fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
+        let Share { part, whole } = Share::total(drawn);
         percent(part, whole)
     };
     middle_95((0..RESAMPLES).map(|_| resample()).collect())
@@ -50,8 +63,8 @@ fn widened([low, high]: [f64; 2], successes: usize, trials: usize) -> [f64; 2] {
     [low.min(least_low), high.max(least_high)]
 }
 
-pub fn rate_interval(groups: &[(f64, f64)]) -> [f64; 2] {
-    let (part, whole) = groups.iter().fold((0.0, 0.0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
+pub fn rate_interval(groups: &[Share]) -> [f64; 2] {
+    let Share { part, whole } = Share::total(groups.iter().copied());
     widened(bootstrap(groups), f64::round(part) as usize, whole as usize)
 }
 
@@ -90,8 +103,8 @@ pub fn running_intervals(group_sizes: &[usize], batches: &[&[Change]]) -> Vec<[f
 
 /// For the difference of two rates on the same tasks, each group giving its net wins and its tasks.
 /// Widened, like [`rate_interval`], to Agresti and Min's interval for independent pairs.
-pub fn difference_interval(groups: &[(f64, f64)], wins: usize, losses: usize) -> [f64; 2] {
-    let (net, pairs) = (wins as f64 - losses as f64, groups.iter().map(|group| group.1).sum::<f64>() + 2.0);
+pub fn difference_interval(groups: &[Share], wins: usize, losses: usize) -> [f64; 2] {
+    let (net, pairs) = (wins as f64 - losses as f64, groups.iter().map(|group| group.whole).sum::<f64>() + 2.0);
     let spread = Z * ((wins + losses + 1) as f64 - net * net / pairs).sqrt();
     let [low, high] = bootstrap(groups);
     [low.min(percent(net - spread, pairs)).max(-100.0), high.max(percent(net + spread, pairs)).min(100.0)]
@@ -117,13 +130,14 @@ mod tests {
 
     #[test]
     fn a_tie_on_few_tasks_is_no_certainty() {
-        let [low, high] = difference_interval(&[(0.0, 1.0); 3], 0, 0);
+        let [low, high] = difference_interval(&[Share { part: 0.0, whole: 1.0 }; 3], 0, 0);
         assert!((high - 39.2).abs() < 0.01 && low == -high);
     }
 
     #[test]
     fn tasks_that_fail_together_widen_the_interval() {
-        let width = |groups: &[(f64, f64)]| rate_interval(groups)[1] - rate_interval(groups)[0];
-        assert!(width(&[(0.0, 10.0), (10.0, 10.0)].repeat(5)) > 2.0 * width(&[(0.0, 1.0), (1.0, 1.0)].repeat(50)));
+        let width = |groups: &[Share]| rate_interval(groups)[1] - rate_interval(groups)[0];
+        let none_and_all = |whole| [Share { part: 0.0, whole }, Share { part: whole, whole }];
+        assert!(width(&none_and_all(10.0).repeat(5)) > 2.0 * width(&none_and_all(1.0).repeat(50)));
     }
 }

@@ -7,10 +7,9 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::find;
-use super::scorecard::{dollars, duration};
-use super::table::{Document, printable};
-use super::transcript;
+use super::document::Document;
+use super::words::{dollars, duration, printable};
+use super::{find, transcript};
 use crate::check::Verdict;
 use crate::run::Check;
 use crate::run::folder::RunFolder;

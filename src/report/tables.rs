@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cohort::{Cohort, Scored};
 use super::curve::{Budgets, Curve, Point, amount, round_budgets};
+use super::document::{Document, Style};
 use super::failure::Failure;
 use super::item::Tally;
-use super::scorecard::{dollars, duration, interval};
-use super::table::{Document, Style, Table};
-use super::{Score, score};
+use super::score;
+use super::score::Score;
+use super::table::Table;
+use super::words::{dollars, duration, interval};
 use crate::run::spend::Measure;
 use crate::support::json_name;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::table::Document;
+use super::document::Document;
 use crate::check::RULES_VERSION;
 use crate::suite::Mode;
 use crate::support::json_name;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::load::source_of;
+use super::load::{Run, source_of};
+use super::score::Score;
 use super::statistics::percent;
-use super::{Run, Score};
 use crate::check::Verdict;
 use crate::run::{Record, Termination};
 use crate::suite::{Mode, module_of, stem_of};

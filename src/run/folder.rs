@@ -11,10 +11,11 @@ use super::settings::{FORMAT_VERSION, PlannedTask, Settings};
 use crate::agent::Agent;
 use crate::refuse;
 use crate::sandbox::{Seed, WORKSPACE};
-use crate::suite::{Mode, SourceFile, Task, stem_of};
+use crate::suite::{Mode, Task, stem_of};
 use crate::support::archive::{self, Member};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_text, stays_inside, write_atomic, write_file, write_json};
+use crate::tla::SourceFile;
 use crate::tla::lexical::Header;
 
 pub(crate) const SETTINGS: &str = "run.json";

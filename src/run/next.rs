@@ -64,6 +64,10 @@ pub(crate) fn next_step(id: &str, task: &TaskHistory, policy: &Policy) -> Option
     step(task.attempts.len() + 1, 0, fresh).filter(|_| is_due_another && !task.has_verdict(Verdict::Skip))
 }
 
+pub(crate) fn has_finished(history: &History, settings: &Settings) -> bool {
+    history.has_finished && is_complete(history, settings)
+}
+
 pub(crate) fn is_complete(history: &History, settings: &Settings) -> bool {
     let policy = Policy::of(settings);
     settings.own_tasks().iter().all(|task| next_step(&task.id, history.task(&task.id), &policy).is_none())

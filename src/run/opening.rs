@@ -84,7 +84,7 @@ fn agree(journal: &Journal, earlier: Option<Settings>, wanted: Settings, resume:
     let Some(earlier) = earlier.filter(|_| !history.is_empty()) else {
         return Ok(Agreement { settings: wanted, begins_a_pass: false });
     };
-    let has_finished = history.has_finished && next::is_complete(&history, &earlier);
+    let has_finished = next::has_finished(&history, &earlier);
     // A mistyped model or command can be put right, and the tasks that it cost are tried again.
     let is_a_false_start = !history.holds_work() && (!has_finished || resume == Resume::Retry);
     if is_a_false_start && earlier.conflict(&wanted).is_some() {

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bytesize::ByteSize;
 
+use super::folder::RunFolder;
 use super::opening::Resume;
 use super::pacing::Pacing;
 use super::planned::PlannedTask;
 use super::settings::Settings;
 use super::shard::Shard;
 use super::spend::Spend;
+use super::stored::Stored;
 use crate::agent::{self, Credentials, Experiment, PromptTemplate};
 use crate::gateway::Sampling;
 use crate::sandbox::{Limits, host};
@@ -135,10 +137,15 @@ impl Request {
 
     /// The tasks that it would work on. Reads none of their files.
     pub(crate) fn preview(&self) -> Result<Vec<PlannedTask>> {
-        if let Some(run) = self.resumed_whole() {
-            return Ok(run.own_tasks().into_iter().cloned().collect());
-        }
-        Ok(self.shard.unwrap_or(Shard::WHOLE).preview(&self.selection.apply(&self.open_suite()?)?))
+        let tasks = match self.resumed_whole() {
+            Some(run) => run.own_tasks().into_iter().cloned().collect(),
+            None => self.shard.unwrap_or(Shard::WHOLE).preview(&self.selection.apply(&self.open_suite()?)?),
+        };
+        let stored = if self.earlier.is_some() { Stored::read(&RunFolder::new(self.folder()))? } else { None };
+        Ok(match stored {
+            Some(run) => run.due(tasks, self.attempts, self.resume),
+            None => tasks,
+        })
     }
 
     pub(super) fn open_suite(&self) -> Result<Suite> {

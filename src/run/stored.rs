@@ -8,6 +8,10 @@ use super::entry::{Check, Entry, Flags};
 use super::folder::RunFolder;
 use super::history::{History, Plan};
 use super::journal::{self, Contents};
+use super::next;
+use super::opening::Resume;
+use super::planned::PlannedTask;
+use super::policy::Policy;
 use super::record::Record;
 use super::settings::Settings;
 
@@ -30,6 +34,16 @@ impl Stored {
 
     pub(crate) fn records(&self) -> Vec<Record> {
         Record::all_of(&self.settings, &self.history)
+    }
+
+    /// Those of `tasks` that resuming would work on.
+    pub(super) fn due(mut self, mut tasks: Vec<PlannedTask>, attempts: u32, resume: Resume) -> Vec<PlannedTask> {
+        if resume == Resume::Retry && next::has_finished(&self.history, &self.settings) {
+            self.history.apply(Entry::Began { pass: self.history.pass + 1, tasks: None });
+        }
+        let policy = Policy::of(&Settings { attempts, ..self.settings });
+        tasks.retain(|task| next::next_step(&task.id, self.history.task(&task.id), &policy).is_some());
+        tasks
     }
 
     /// The command line that would make the run again.

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 
 use super::entry::Entry;
 use super::mode::Mode;
-use super::task::{self, SourceFile, Task};
+use super::task::{self, Task};
 use super::variant::Variant;
 use crate::support::digest::Digest;
 use crate::support::{UsageError, files, parallel};
+use crate::tla::SourceFile;
 use crate::tla::lexical::Header;
 
 /// The tasks of one mode.

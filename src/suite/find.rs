@@ -5,8 +5,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Mode, SourceFile, Suite, Task, stem_of};
+use super::catalogue::Suite;
+use super::entry::stem_of;
+use super::mode::Mode;
+use super::task::Task;
 use crate::support::files::{decode_text, parent};
+use crate::tla::SourceFile;
 use crate::tla::lexical::Header;
 
 pub struct Finder<'a> {

@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{Entry, Mode};
+use super::entry::Entry;
+use super::mode::Mode;
 use crate::support::digest::Digest;
 
 type Index = HashMap<&'static str, (&'static str, &'static str)>;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Task;
+use super::task::Task;
 use crate::tla::syntax::{Module, Node, tokens};
 use crate::tla::template::without_remarks;
 
@@ -43,7 +43,8 @@ fn words(text: &str) -> Option<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::suite::{Mode, SourceFile};
+    use crate::suite::Mode;
+    use crate::tla::SourceFile;
 
     fn of(submitted: &str, human: &str) -> Option<f64> {
         let module = |proof: &str| format!("---- MODULE T ----\nTHEOREM P\n{proof}\n====\n");

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::{MapAccess, Visitor};
 
-use super::{Entry, Mode, stem_of};
+use super::entry::{Entry, stem_of};
+use super::mode::Mode;
 use crate::support::files::{read_json, stays_inside};
 
 #[derive(Deserialize)]

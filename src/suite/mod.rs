@@ -24,6 +24,6 @@ pub use self::entry::{Entry, module_of, stem_of};
 pub use self::libraries::PROOF_LIBRARIES;
 pub use self::mode::Mode;
 pub use self::select::{Sample, Selection};
-pub use self::task::{OwnModule, SourceFile, Task, input_hash};
+pub use self::task::{OwnModule, Task, input_hash};
 pub use self::unlisted::imported_files;
 pub use self::variant::Variant;

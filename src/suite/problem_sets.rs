@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::{Entry, Suite};
+use super::catalogue::Suite;
+use super::entry::Entry;
 use crate::refuse;
 use crate::support::files::{parent, read_json};
 

@@ -5,19 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Mode;
+use super::mode::Mode;
+use super::unlisted::imported_files;
 use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
-use crate::tla::lexical::up_to_module_end;
+use crate::tla::SourceFile;
 use crate::tla::syntax::{Module, Node};
 use crate::tla::template::{Hole, PLACEHOLDER, Template};
-
-#[derive(Debug, Clone)]
-pub struct SourceFile {
-    pub module: String,
-    pub text: String,
-}
 
 impl SourceFile {
     pub fn read(path: &Path) -> Result<Self> {
@@ -25,17 +20,8 @@ impl SourceFile {
         Ok(Self { module: module.to_string_lossy().into_owned(), text: read_text(path)? })
     }
 
-    /// What an agent gets. Answers may stand after the end of the module, and hashes cover the whole file.
-    pub(crate) fn shown(&self) -> &str {
-        up_to_module_end(&self.text)
-    }
-
     pub(super) fn parse(&self) -> Result<Module> {
         Module::parse(self.text.as_str()).with_context(|| format!("cannot read {}", self.name()))
-    }
-
-    pub fn name(&self) -> String {
-        format!("{}.tla", self.module)
     }
 }
 
@@ -64,7 +50,7 @@ impl Task {
     /// The task at `path`, with the modules beside it that it imports as its context.
     pub fn with_siblings(path: &Path, mode: Mode) -> Result<Self> {
         let id = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::read(&id, mode, path, super::unlisted::imported_files(path, &[])?)
+        Self::read(&id, mode, path, imported_files(path, &[])?)
     }
 
     /// Whether the helper region may hold instances of libraries.
@@ -116,7 +102,7 @@ impl OwnModule {
             refuse!("-I {} is not a folder", missing.display());
         }
         let file = SourceFile::read(path)?;
-        let context = super::imported_files(path, folders)?.into_iter().map(|path| SourceFile::read(&path));
+        let context = imported_files(path, folders)?.into_iter().map(|path| SourceFile::read(&path));
         let context: Vec<SourceFile> = context.collect::<Result<_>>()?;
         require_module_names(context.iter().chain([&file]))?;
         Ok(Self { file, context })

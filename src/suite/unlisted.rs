@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Entry, stem_of};
+use super::entry::{Entry, stem_of};
 use crate::support::files::{files_under, parent, read_text};
 use crate::tla::lexical::Header;
 use crate::tla::template::placeholder_lines;

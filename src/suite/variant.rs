@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::{PROOF_LIBRARIES, SourceFile, Task};
+use super::libraries::PROOF_LIBRARIES;
+use super::task::Task;
+use crate::tla::SourceFile;
 use crate::tla::builtin::Builtin;
 use crate::tla::outline::{Outline, UnitKind};
 use crate::tla::rename::{Renaming, names};
@@ -116,9 +118,13 @@ fn comments_and_names_go_and_fields_markers_and_libraries_stay() {
     let text = format!(
         "Queue\n---- MODULE Queue ----\n{body}\n\\* BEGIN AGENT PROOF\nPROOF OBVIOUS\n\\* END AGENT PROOF\n====\nQueue"
     );
-    let task =
-        Task::new("Q.tla", super::Mode::ProofCompletion, SourceFile { module: "Queue".into(), text }, Vec::new())
-            .unwrap();
+    let task = Task::new(
+        "Q.tla",
+        crate::suite::Mode::ProofCompletion,
+        SourceFile { module: "Queue".into(), text },
+        Vec::new(),
+    )
+    .unwrap();
     let variant = Variant { seed: 1, libraries: Arc::new(|_| None) };
     let respelled = variant.of(&task).unwrap();
     let counts =

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::line_of;
+use super::text::{blank, line_of};
 
 pub const MAX_LINE_BYTES: usize = 20_000;
 pub const MAX_BRACKET_DEPTH: usize = 200;
@@ -324,7 +324,7 @@ fn ignored(text: &str, is_picked: fn(&str) -> bool) -> impl Iterator<Item = Rang
 
 /// `module` with its comments, and the text around it, turned into spaces. Pragmas stay.
 pub fn without_comments(module: &str) -> String {
-    super::blank(module, ignored(module, |comment| !comment.starts_with("(*{")))
+    blank(module, ignored(module, |comment| !comment.starts_with("(*{")))
 }
 
 /// What the parser reads in place of `text`, byte for byte. It would look for PlusCal in the comments, and SANY does not.

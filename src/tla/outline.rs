@@ -41,6 +41,13 @@ pub struct Unit {
     pub proof_uses: BTreeSet<String>,
 }
 
+/// A unit among several modules.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UnitId {
+    pub module: usize,
+    pub position: usize,
+}
+
 #[derive(Debug, Clone)]
 pub struct Outline {
     pub name: String,
@@ -144,7 +151,7 @@ impl Unit {
             }
         }
         let names = named.into_iter().filter(|name| name.kind() == "identifier").map(text).collect();
-        let (start, (last_line, _)) = span_of(outer).into_inner();
+        let (start, Position { line: last_line, .. }) = span_of(outer).into_inner();
         Self {
             kind,
             extent: outer.byte_range(),

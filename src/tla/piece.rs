@@ -6,11 +6,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use super::outline::{Outline, Unit, UnitKind};
+use super::file::SourceFile;
+use super::outline::{Outline, Unit, UnitId, UnitKind};
 use super::proof::Position;
 use super::slice::acts_unnamed;
 use super::steps::{LeafKind, Needs, Steps};
-use super::stub::{Stubs, UnitId};
+use super::stub::Stubs;
 
 /// tlapm's directives that look into hidden definitions.
 const DIRECTIVES: [&str; 5] = ["Expand", "ENABLED", "AutoUSE", "Lambdify", "LevelComparison"];
@@ -24,8 +25,8 @@ pub enum Extent {
 }
 
 pub struct Piece {
-    /// By name, the main one first.
-    pub modules: Vec<(String, String)>,
+    /// The main one comes first.
+    pub modules: Vec<SourceFile>,
     /// The lines of the claims that have lost their proofs.
     pub unproved: Vec<RangeInclusive<usize>>,
 }
@@ -46,20 +47,28 @@ struct KeptSteps<'a> {
     needs: Vec<&'a Needs>,
 }
 
+struct KeptUnits {
+    units: BTreeSet<UnitId>,
+    /// Those whose bodies are not needed.
+    stubbed: HashSet<UnitId>,
+}
+
 impl<'a> Cutter<'a> {
     pub fn new(modules: Vec<&'a Outline>, steps: &'a Steps, stubs: Stubs) -> Self {
         let (mut definers, mut unnamed) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (module, outline) in modules.iter().enumerate() {
             for (position, unit) in outline.units.iter().enumerate() {
-                unit.names.iter().for_each(|name| definers.entry(name.as_str()).or_default().push((module, position)));
-                unnamed.extend(acts_unnamed(unit).then_some((module, position)));
+                unit.names
+                    .iter()
+                    .for_each(|name| definers.entry(name.as_str()).or_default().push(UnitId { module, position }));
+                unnamed.extend(acts_unnamed(unit).then_some(UnitId { module, position }));
             }
         }
         Self { modules, steps, stubs, definers, unnamed }
     }
 
-    fn unit(&self, (module, position): UnitId) -> &'a Unit {
-        &self.modules[module].units[position]
+    fn unit(&self, id: UnitId) -> &'a Unit {
+        &self.modules[id.module].units[id.position]
     }
 
     /// `leaves` are in source order, and at least one.
@@ -72,7 +81,7 @@ impl<'a> Cutter<'a> {
     pub fn unreached_bytes(&self, leaf: usize) -> usize {
         let bytes = |extent| -> usize {
             let modules = self.piece(&[leaf], extent).modules;
-            modules.iter().flat_map(|(_, text)| text.split_ascii_whitespace()).map(str::len).sum()
+            modules.iter().flat_map(|file| file.text.split_ascii_whitespace()).map(str::len).sum()
         };
         bytes(Extent::Whole).saturating_sub(bytes(Extent::Reached))
     }
@@ -84,23 +93,23 @@ impl<'a> Cutter<'a> {
 
     fn cut(&self, leaves: &[usize], extent: Extent, last_unit: usize) -> Piece {
         let kept = self.kept_steps(leaves, extent);
-        let (mut units, stubbed) = match extent {
+        let KeptUnits { mut units, stubbed } = match extent {
             Extent::Reached => self.reached_units(&kept, last_unit),
-            Extent::Whole => (self.all_units().collect(), HashSet::new()),
+            Extent::Whole => KeptUnits { units: self.all_units().collect(), stubbed: HashSet::new() },
         };
         let closing_line = self.modules[0].units.len() - 1;
-        units.retain(|(module, position)| *module > 0 || *position <= last_unit || *position == closing_line);
+        units.retain(|id| id.module > 0 || id.position <= last_unit || id.position == closing_line);
         let mut piece = Piece { modules: Vec::new(), unproved: Vec::new() };
         let (mut imported, mut pending) = (HashSet::from([self.modules[0].name.as_str()]), vec![0]);
         while let Some(module) = pending.pop() {
             let outline = self.modules[module];
             let mut text = Sparse::default();
-            text.put((1, 1), &outline.text[..outline.units[0].range.start]);
+            text.put(Position { line: 1, column: 1 }, &outline.text[..outline.units[0].range.start]);
             let mut steps = kept.steps.iter().copied().filter(|_| module == 0).peekable();
-            for id in units.range((module, 0)..(module + 1, 0)) {
+            for id in units.range(UnitId { module, position: 0 }..UnitId { module: module + 1, position: 0 }) {
                 let unit = self.unit(*id);
                 let own: Vec<usize> =
-                    std::iter::from_fn(|| steps.next_if(|step| self.steps.steps[*step].unit == id.1)).collect();
+                    std::iter::from_fn(|| steps.next_if(|step| self.steps.steps[*step].unit == id.position)).collect();
                 if !own.is_empty() {
                     self.put_steps(&own, leaves, &mut text, &mut piece.unproved);
                 } else if stubbed.contains(id) {
@@ -108,19 +117,21 @@ impl<'a> Cutter<'a> {
                 } else {
                     let end = unit.proof.as_ref().map_or(unit.extent.end, |proof| proof.start);
                     text.put(unit.start, &outline.text[unit.range.start..end]);
-                    piece.unproved.extend((module == 0).then_some(unit.start.0..=text.line));
+                    piece.unproved.extend((module == 0).then_some(unit.start.line..=text.line));
                 }
                 for name in unit.imports.iter().filter(|name| imported.insert(name)) {
                     pending.extend(self.modules.iter().position(|other| other.name == *name));
                 }
             }
-            piece.modules.push((outline.name.clone(), text.text + "\n"));
+            piece.modules.push(SourceFile::new(&outline.name, text.text + "\n"));
         }
         piece
     }
 
     fn all_units(&self) -> impl Iterator<Item = UnitId> {
-        let units_of = |(module, outline): (usize, &&Outline)| (0..outline.units.len()).map(move |unit| (module, unit));
+        let units_of = |(module, outline): (usize, &&Outline)| {
+            (0..outline.units.len()).map(move |position| UnitId { module, position })
+        };
         self.modules.iter().enumerate().flat_map(units_of)
     }
 
@@ -148,18 +159,17 @@ impl<'a> Cutter<'a> {
         kept
     }
 
-    /// The units that `kept` needs, and those of them whose bodies it does not.
-    fn reached_units(&self, kept: &KeptSteps, last_unit: usize) -> (BTreeSet<UnitId>, HashSet<UnitId>) {
+    fn reached_units(&self, kept: &KeptSteps, last_unit: usize) -> KeptUnits {
         let names = || kept.needs.iter().flat_map(|needs| &needs.names);
         let sees_inside = names().any(|name| DIRECTIVES.iter().any(|directive| name.starts_with(directive)));
         let expanded: HashSet<&String> = kept.needs.iter().flat_map(|needs| &needs.expanded).collect();
         let cites_formula = kept.needs.iter().any(|needs| needs.cites_formula);
-        let is_earlier = |(module, position): &UnitId| *module > 0 || *position <= last_unit;
+        let is_earlier = |id: &UnitId| id.module > 0 || id.position <= last_unit;
 
         // A theorem with no name can be cited only by its formula.
         let acting = self.unnamed.iter().filter(|id| cites_formula || self.unit(**id).kind != UnitKind::Theorem);
         let mut pending: Vec<UnitId> = acting.copied().collect();
-        pending.extend(kept.steps.iter().map(|step| (0, self.steps.steps[*step].unit)));
+        pending.extend(kept.steps.iter().map(|step| UnitId { module: 0, position: self.steps.steps[*step].unit }));
         let mut followed = HashSet::new();
         let mut follow = |name: &str, pending: &mut Vec<UnitId>| {
             if let Some((name, definers)) = self.definers.get_key_value(name)
@@ -182,7 +192,7 @@ impl<'a> Cutter<'a> {
             // A unit's own names count too: an instance may substitute a namesake for a declaration.
             unit.uses.iter().chain(&unit.names).for_each(|name| follow(name, &mut pending));
         }
-        (units, stubbed)
+        KeptUnits { units, stubbed }
     }
 
     /// `kept` are those of one unit. A proof that is cut short still ends in its `QED`.
@@ -195,15 +205,15 @@ impl<'a> Cutter<'a> {
     ) {
         let (source, steps) = (&self.modules[0].text, &self.steps.steps);
         let opened: HashSet<usize> = kept.iter().filter_map(|step| steps[*step].parent).collect();
-        let closing = opened.iter().filter_map(|step| Some(steps[*step].inner?.1));
+        let closing = opened.iter().filter_map(|step| Some(steps[*step].inner?.qed));
         for position in kept.iter().copied().chain(closing).collect::<BTreeSet<_>>() {
             let step = &steps[position];
             let leaf = leaves.binary_search_by_key(&position, |leaf| self.steps.leaves[*leaf].step).ok();
             let leaf = leaf.map(|found| &self.steps.leaves[leaves[found]]).filter(|leaf| leaf.kind == LeafKind::Proof);
-            let with_proof = step.inner.filter(|_| opened.contains(&position)).map(|(first, _)| first);
+            let with_proof = step.inner.filter(|_| opened.contains(&position)).map(|inner| inner.start);
             let with_proof = with_proof.or(leaf.map(|leaf| leaf.range.end));
             text.put(step.start, &source[step.head.start..with_proof.unwrap_or(step.head.end)]);
-            unproved.extend(with_proof.is_none().then_some(step.start.0..=text.line));
+            unproved.extend(with_proof.is_none().then_some(step.start.line..=text.line));
         }
     }
 }
@@ -222,7 +232,7 @@ impl Default for Sparse {
 }
 
 impl Sparse {
-    fn put(&mut self, (line, column): Position, part: &str) {
+    fn put(&mut self, Position { line, column }: Position, part: &str) {
         if line > self.line {
             self.text.extend(std::iter::repeat_n('\n', line - self.line));
             (self.line, self.line_start) = (line, self.text.len());
@@ -264,7 +274,7 @@ LEMMA Later == TRUE OBVIOUS
         let outline = Outline::of(&module);
         let steps = Steps::of(&module, &outline, &[]);
         let cutter = Cutter::new(vec![&outline], &steps, stubs(&[&module], &[&outline], |_| true));
-        let text = cutter.piece(&[steps.leaf_at((line, 9)).unwrap()], extent).modules.remove(0).1;
+        let text = cutter.piece(&[steps.leaf_at(Position { line, column: 9 }).unwrap()], extent).modules.remove(0).text;
         Module::parse(text.as_str()).unwrap();
         let lines = text.lines().zip(1..).filter(|(text, _)| !text.is_empty()).skip(2);
         lines.map(|(text, number)| format!("{number} {text}")).collect()

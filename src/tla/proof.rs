@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::syntax::{Module, Node, child, children, descendants};
 
 /// Whether `node` asserts something, and so needs a proof.
@@ -25,12 +27,16 @@ pub(crate) fn has_gaps(module: &Module, theorem: Node) -> bool {
         .any(|node| if is_claim(node) { proof_of(node).is_none() } else { module.text_of(node) == "OMITTED" })
 }
 
-/// A line and a column, both counted from 1.
-pub type Position = (usize, usize);
+/// Both are counted from 1.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
 
 /// From the first character of `node` to just after its last.
 pub fn span_of(node: Node) -> RangeInclusive<Position> {
-    let position = |point: tree_sitter::Point| (point.row + 1, point.column + 1);
+    let position = |point: tree_sitter::Point| Position { line: point.row + 1, column: point.column + 1 };
     position(node.start_position())..=position(node.end_position())
 }
 

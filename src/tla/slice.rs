@@ -5,8 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::blank;
-use super::outline::{Outline, Unit, UnitKind};
+use super::file::SourceFile;
+use super::outline::{Outline, Unit, UnitId, UnitKind};
+use super::text::blank;
 
 /// For each module, which of its units `is_root` picks or those units need.
 /// `follows_proof` says whether a unit's proof counts among its needs.
@@ -15,22 +16,22 @@ pub fn reachable(
     is_root: impl Fn(usize, &Unit) -> bool,
     follows_proof: impl Fn(usize, &Unit) -> bool,
 ) -> Vec<Vec<bool>> {
-    let mut definers: HashMap<&str, Vec<(usize, usize)>> = HashMap::new();
+    let mut definers: HashMap<&str, Vec<UnitId>> = HashMap::new();
     let mut pending = Vec::new();
     for (module, outline) in modules.iter().enumerate() {
-        for (index, unit) in outline.units.iter().enumerate() {
-            unit.names.iter().for_each(|name| definers.entry(name).or_default().push((module, index)));
+        for (position, unit) in outline.units.iter().enumerate() {
+            unit.names.iter().for_each(|name| definers.entry(name).or_default().push(UnitId { module, position }));
             if is_root(module, unit) {
-                pending.push((module, index));
+                pending.push(UnitId { module, position });
             }
         }
     }
     let mut kept: Vec<Vec<bool>> = modules.iter().map(|outline| vec![false; outline.units.len()]).collect();
-    while let Some((module, index)) = pending.pop() {
-        if std::mem::replace(&mut kept[module][index], true) {
+    while let Some(UnitId { module, position }) = pending.pop() {
+        if std::mem::replace(&mut kept[module][position], true) {
             continue;
         }
-        let unit = &modules[module].units[index];
+        let unit = &modules[module].units[position];
         let in_proof = unit.proof_uses.iter().filter(|_| follows_proof(module, unit));
         // A unit's own names count too: an instance may substitute a namesake for a declaration.
         for name in unit.uses.iter().chain(in_proof).chain(&unit.names) {
@@ -45,14 +46,14 @@ pub fn acts_unnamed(unit: &Unit) -> bool {
     unit.names.is_empty() || matches!(unit.kind, UnitKind::Declaration | UnitKind::Assumption)
 }
 
-/// The text of each module that is still needed, by name, with every line where it was.
+/// The text of each module that is still needed, with every line where it was.
 /// `modules[0]` is the main module, and `is_submitted` picks the units of it that must be checked.
 /// All other theorems are givens and lose their proofs. What `is_kept` picks stays, needed or not.
 pub fn slice(
     modules: &[&Outline],
     is_submitted: impl Fn(&Unit) -> bool,
     is_kept: impl Fn(&Unit) -> bool,
-) -> Vec<(String, String)> {
+) -> Vec<SourceFile> {
     let submitted = |module: usize, unit: &Unit| module == 0 && is_submitted(unit);
     let kept =
         reachable(modules, |module, unit| is_kept(unit) || submitted(module, unit) || acts_unnamed(unit), submitted);
@@ -75,7 +76,7 @@ pub fn slice(
             }
         }
         let end = outline.units.last().map_or(outline.text.len(), |last| last.range.end);
-        sliced.push((outline.name.clone(), blank(&outline.text[..end], dropped)));
+        sliced.push(SourceFile::new(&outline.name, blank(&outline.text[..end], dropped)));
     }
     sliced
 }
@@ -91,8 +92,10 @@ mod tests {
                        ASSUME Given == TRUE\nLEMMA L == A BY DEF Dead\nLEMMA Other == B\nI == INSTANCE P\n====\nnotes";
         let others = ["---- MODULE P ----\nCONSTANT k\nP == k\n====", "---- MODULE Unused ----\n===="];
         let outlines = [main, context, others[0], others[1]].map(|text| Outline::parse(text).unwrap());
-        let sliced: HashMap<_, _> =
-            slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem, |_| false).into_iter().collect();
+        let sliced: HashMap<_, _> = slice(&outlines.each_ref(), |unit| unit.kind == UnitKind::Theorem, |_| false)
+            .into_iter()
+            .map(|file| (file.module, file.text))
+            .collect();
         assert_eq!(sliced["T"], "---- MODULE T ----\nEXTENDS C\n\nTHEOREM Goal == A BY L, I!P\n====\n");
         assert_eq!(
             sliced["C"],

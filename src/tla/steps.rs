@@ -36,8 +36,15 @@ pub struct Step {
     /// Up to its proof.
     pub head: Range<usize>,
     pub needs: Needs,
-    /// For a proof with steps: where the first one starts, and which is the `QED`.
-    pub inner: Option<(usize, usize)>,
+    pub inner: Option<InnerSteps>,
+}
+
+/// The steps of a step's proof.
+#[derive(Debug, Clone, Copy)]
+pub struct InnerSteps {
+    /// The byte at which the first one starts.
+    pub start: usize,
+    pub qed: usize,
 }
 
 /// The unit of work: a `BY` or an `OBVIOUS`, or a step such as `USE` that has obligations and no proof.
@@ -247,7 +254,8 @@ impl<'a> Builder<'a> {
             previous = Some(position);
         }
         labels.iter().for_each(|label| _ = self.labels.remove(label));
-        self.built.steps[parent].inner = children(proof).next().map(|first| first.start_byte()).zip(previous);
+        self.built.steps[parent].inner =
+            children(proof).next().zip(previous).map(|(first, qed)| InnerSteps { start: first.start_byte(), qed });
     }
 
     /// Absent where a step has no name, or a level that is for the parser to work out.

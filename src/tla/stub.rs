@@ -4,13 +4,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::outline::{Outline, UnitKind};
+use super::outline::{Outline, UnitId, UnitKind};
 use super::resolve::{Meaning, Reader, head_symbol};
 use super::syntax::Module;
 use super::term::{Level, Symbol};
-
-/// A unit, by the positions of its module and of itself.
-pub type UnitId = (usize, usize);
 
 /// The text that stands in for each definition.
 pub type Stubs = HashMap<UnitId, String>;
@@ -37,7 +34,7 @@ pub fn stubs(modules: &[&Module], outlines: &[&Outline], is_wanted: impl Fn(Unit
             let is_candidate = unit.kind == UnitKind::Definition
                 && unit.range.len() >= SHORTEST_BYTES
                 && !opened.contains(name.as_str())
-                && is_wanted((module, position));
+                && is_wanted(UnitId { module, position });
             let text = &outline.text[unit.extent.clone()];
             // Not a `LOCAL`, which tlapm expands unasked, nor a function, nor a pragma.
             let is_operator = text.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with(['(', '=']));
@@ -47,7 +44,7 @@ pub fn stubs(modules: &[&Module], outlines: &[&Outline], is_wanted: impl Fn(Unit
                 && let Ok(Meaning::Value(value)) = reader.lookup(name, &reader.main_scope())
                 && let Some(symbol) = head_symbol(&value.term)
             {
-                stubs.extend(stub(&symbol, variable).map(|stub| ((module, position), stub)));
+                stubs.extend(stub(&symbol, variable).map(|stub| (UnitId { module, position }, stub)));
             }
         }
     }
@@ -134,7 +131,7 @@ mod tests {
         ];
         let text: String = bodies.iter().map(|body| format!("{body} {padding}\n")).collect();
         let module = Module::parse(format!("---- MODULE M ----\nVARIABLES x, y\n{text}====")).unwrap();
-        let mut stubs: Vec<_> = stubs(&[&module], &[&Outline::of(&module)], |(_, unit)| unit < 9).into_iter().collect();
+        let mut stubs: Vec<_> = stubs(&[&module], &[&Outline::of(&module)], |id| id.position < 9).into_iter().collect();
         stubs.sort();
         let stubs: Vec<String> = stubs.into_iter().map(|(_, stub)| stub).collect();
         assert_eq!(stubs, ["K(a, b) == <<a, b>>", "S == <<x>>", "A(a) == <<a, x'>>", "E == <<x>>"]);

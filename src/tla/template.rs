@@ -18,6 +18,13 @@ pub enum Hole {
     Proof(Option<String>),
 }
 
+/// Where a hole is in some text.
+#[derive(Debug, Clone)]
+pub struct Region {
+    pub hole: Hole,
+    pub range: Range<usize>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Template {
     /// One more than there are holes. Markers belong to the fixed text.
@@ -44,12 +51,12 @@ impl Template {
         let holes = if marked { marked_holes(&lines)? } else { unmarked_holes(text, &lines, with_helpers)? };
         let mut fixed = Vec::new();
         let mut from = 0;
-        for (_, range) in &holes {
+        for Region { range, .. } in &holes {
             fixed.push(lines[from..range.start].concat());
             from = range.end;
         }
         fixed.push(lines[from..].concat());
-        let holes = holes.into_iter().map(|(hole, _)| hole).collect();
+        let holes = holes.into_iter().map(|region| region.hole).collect();
         Ok(Self { fixed, trailer: trailer.trim_end().to_owned(), holes, marked })
     }
 
@@ -103,8 +110,8 @@ impl Template {
     pub fn marked_bodies(&self, answer: &str) -> Option<Vec<String>> {
         let lines: Vec<&str> = answer.split_inclusive('\n').collect();
         let found = marked_holes(&lines).ok()?;
-        let same_holes = found.iter().map(|(hole, _)| hole).eq(&self.holes);
-        same_holes.then(|| found.into_iter().map(|(_, range)| lines[range].concat()).collect())
+        let same_holes = found.iter().map(|region| &region.hole).eq(&self.holes);
+        same_holes.then(|| found.into_iter().map(|region| lines[region.range].concat()).collect())
     }
 }
 
@@ -159,20 +166,21 @@ pub fn is_marker(line: &str) -> bool {
     [BEGIN_HELPERS, END_HELPERS, BEGIN_PROOF, END_PROOF].iter().any(|marker| line.starts_with(marker))
 }
 
-fn marked_holes(lines: &[&str]) -> Result<Vec<(Hole, Range<usize>)>, String> {
+/// Its ranges are of lines.
+fn marked_holes(lines: &[&str]) -> Result<Vec<Region>, String> {
     let mut markers = lines.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| is_marker(line));
-    let mut holes: Vec<(Hole, Range<usize>)> = Vec::new();
+    let mut holes: Vec<Region> = Vec::new();
     while let Some((begin, opening)) = markers.next() {
         let (hole, closing) = match opening.strip_prefix(BEGIN_PROOF) {
             Some(id) => (Hole::Proof(id.strip_prefix(' ').map(str::to_owned)), format!("{END_PROOF}{id}")),
             None if opening == BEGIN_HELPERS && holes.is_empty() => (Hole::Helpers, END_HELPERS.to_owned()),
             None => return Err(format!("the marker on line {} is out of order", begin + 1)),
         };
-        if holes.iter().any(|(earlier, _)| *earlier == hole) {
+        if holes.iter().any(|earlier| earlier.hole == hole) {
             return Err(format!("the marker on line {} appears twice", begin + 1));
         }
         match markers.next() {
-            Some((end, marker)) if marker == closing => holes.push((hole, begin + 1..end)),
+            Some((end, marker)) if marker == closing => holes.push(Region { hole, range: begin + 1..end }),
             _ => return Err(format!("the marker on line {} is not followed by `{closing}`", begin + 1)),
         }
     }
@@ -184,19 +192,19 @@ pub fn placeholder_lines(text: &str) -> Vec<usize> {
     text.lines().enumerate().filter(|(_, line)| line.trim() == PLACEHOLDER).map(|(index, _)| index).collect()
 }
 
-fn unmarked_holes(text: &str, lines: &[&str], with_helpers: bool) -> Result<Vec<(Hole, Range<usize>)>, String> {
+fn unmarked_holes(text: &str, lines: &[&str], with_helpers: bool) -> Result<Vec<Region>, String> {
     let [proof] = placeholder_lines(text)[..] else {
         return Err(format!("it has neither markers nor exactly one `{PLACEHOLDER}` line"));
     };
     if lines[..proof].iter().all(|line| line.trim().is_empty()) {
         return Err(format!("nothing stands above its `{PLACEHOLDER}` line"));
     }
-    let mut holes = vec![(Hole::Proof(None), proof..proof + 1)];
+    let mut holes = vec![Region { hole: Hole::Proof(None), range: proof..proof + 1 }];
     if with_helpers {
         let module = Module::parse(text).map_err(|error| error.to_string())?;
         let theorem = module.units().map(|unit| line(unit) - 1).take_while(|start| *start < proof).last();
         let start = theorem.ok_or("it has no theorem")?;
-        holes.insert(0, (Hole::Helpers, start..start));
+        holes.insert(0, Region { hole: Hole::Helpers, range: start..start });
     }
     Ok(holes)
 }

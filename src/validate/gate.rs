@@ -1,10 +1,9 @@
 //! What a task is worth before anyone has worked on it.
 
-use super::countermodel::placeholder_is_refuted;
 use super::givens::restated;
 use super::verdicts::{Effort, Verdicts};
 use crate::check::Code;
-use crate::suite::Task;
+use crate::suite::{Mode, Task};
 
 pub enum Worth {
     /// It takes a proof.
@@ -26,7 +25,9 @@ pub fn gate(task: &Task, verdicts: &Verdicts) -> Gated {
         return Gated { worth: Worth::FreePass(first.to_string()), ran_tools: false };
     }
     // The provers spend their whole budgets on most goals that do not follow, and no budget would prove one that is refuted.
-    let effort = if placeholder_is_refuted(&verdicts.checker, task) { Effort::Reading } else { Effort::Full };
+    let is_plain = task.mode != Mode::ProofFromScratchModule && task.is_untouched();
+    let is_refuted = is_plain && !verdicts.checker.refuted_lines(task, &task.file.text).is_empty();
+    let effort = if is_refuted { Effort::Reading } else { Effort::Full };
     let judged = verdicts.check(task, &task.file.text, effort);
     let worth = match judged.code() {
         None => Worth::FreePass("PROOF OBVIOUS already proves it".to_owned()),

@@ -5,7 +5,8 @@ use std::fmt;
 
 use super::verdicts::{Effort, Judged, Verdicts};
 use crate::check::{Checker, Reading};
-use crate::suite::{Mode, PROOF_LIBRARIES, SourceFile, Task};
+use crate::suite::{Mode, PROOF_LIBRARIES, Task};
+use crate::tla::SourceFile;
 use crate::tla::lexical::without_comments;
 use crate::tla::outline::{Outline, Unit, UnitKind};
 use crate::tla::resolve::{Meaning, head_symbol};

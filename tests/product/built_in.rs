@@ -14,6 +14,7 @@ crate::tests! {
     it_goes_on_for_a_thousand_turns_in_a_small_window;
     it_learns_the_window_from_the_first_overflow;
     it_gives_up_when_no_step_ever_fits;
+    a_model_that_never_writes_notes_ends_with_its_context;
     a_rate_limit_on_tokens_is_no_full_context;
     each_stop_reason_is_acted_on_and_recorded;
     a_malformed_call_stays_out_of_the_history;
@@ -37,6 +38,10 @@ fn messages(request: &Request) -> &[Value] {
     request.body["messages"].as_array().unwrap()
 }
 
+fn is_for_notes(request: &Request) -> bool {
+    messages(request).last().unwrap().to_string().contains("replaced by your notes")
+}
+
 /// Counts to `turns` in the task's folder, with much output, and knows of its progress only what its context holds.
 fn counting_model(turns: usize, overflows: Arc<AtomicUsize>) -> Server {
     Server::model(move |request, _| {
@@ -47,7 +52,7 @@ fn counting_model(turns: usize, overflows: Arc<AtomicUsize>) -> Server {
             return Answer::error(400, &format!("This model's maximum context length is {WINDOW} tokens."));
         }
         let done = text.split("turn-").filter_map(|rest| rest.split('.').next()?.parse().ok()).max().unwrap_or(0);
-        let answer = if messages(request).last().unwrap().to_string().contains("replaced by your notes") {
+        let answer = if is_for_notes(request) {
             chat(json!({"content": format!("I was at turn-{done}.")}), "stop")
         } else if done < turns {
             let work = if done % 100 == 99 { "seq 100000" } else { "seq 200" };
@@ -86,6 +91,17 @@ fn it_gives_up_when_no_step_ever_fits() {
     let bench = bench_with(&model, 1);
     bench.run(&format!("{LITELLM} --timeout 60")).exits(0);
     assert_eq!((column(&bench.results("out"), "ending"), model.requests().len()), (vec!["context_limit"], 8));
+}
+
+fn a_model_that_never_writes_notes_ends_with_its_context() {
+    let model = Server::model(|request, _| match request.body.to_string().len() {
+        ..100_000 => Answer::Run("seq 30000".into()),
+        _ => Answer::error(500, "Context size has been exceeded."),
+    });
+    let bench = bench_with(&model, 1);
+    bench.run(&format!("{LITELLM} --timeout 120")).exits(0);
+    assert_eq!(column(&bench.results("out"), "ending"), ["context_limit"]);
+    assert_eq!(model.requests().iter().filter(|request| is_for_notes(request)).count(), 4);
 }
 
 fn a_rate_limit_on_tokens_is_no_full_context() {

@@ -15,6 +15,7 @@ crate::tests! {
     formulas_with_colliding_hashes_are_not_confused: Toolchain, Program("md5sum");
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
+    a_step_with_a_countermodel_gets_no_full_budget: Toolchain;
     a_prover_that_no_release_has_fails_the_step: Toolchain;
     harmless_slips_are_no_cheats: Toolchain;
     a_task_that_sany_rejects_counts_against_no_submission: Toolchain;
@@ -172,7 +173,8 @@ fn input_past_the_limits_is_refused() {
 }
 
 fn mangled_proofs_never_crash_the_rules() {
-    use tlaps_bench::suite::{Mode, SourceFile, Task};
+    use tlaps_bench::suite::{Mode, Task};
+    use tlaps_bench::tla::SourceFile;
     let posed = Task::new(
         "T.tla",
         Mode::ProofFromScratch,
@@ -280,6 +282,19 @@ fn a_failure_names_its_line_and_obligation() {
         check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1 --check-cpus 1").0,
         "FAIL check_timeout"
     );
+}
+
+fn a_step_with_a_countermodel_gets_no_full_budget() {
+    let bench = Bench::new();
+    let (found, report) = check(&bench, TRUE, task(TRUE, "", "BY Fact"), "--no-cache");
+    let message = report["reasons"][0]["message"].as_str().unwrap();
+    assert_eq!(found, "FAIL obligation_failed");
+    assert!(message.contains("countermodel") && message.contains("PROVE  One = 1"), "{message}");
+    assert!(report["obligations"].as_array().unwrap().iter().all(|one| one["path"] == "sliced"), "{report}");
+    // It is true, and only too hard for Z3.
+    let hard = "\\A n \\in Nat : \\E S : \\A k : k \\in S <=> k \\in {m \\in Nat : m * m < n}";
+    let (found, report) = check(&bench, hard, task(hard, "", "BY SMTT(\"r1\")"), "--no-cache");
+    assert!(found == "FAIL obligation_failed" && !report.to_string().contains("countermodel"), "{report}");
 }
 
 fn a_prover_that_no_release_has_fails_the_step() {
@@ -441,7 +456,8 @@ fn a_recheck_still_finds_clashes_with_the_context() {
 /// One SANY serves them all, under the same module names.
 fn one_check_leaves_nothing_for_the_next() {
     use tlaps_bench::check::{Answer, Checker, Code, Options, StepCache};
-    use tlaps_bench::suite::{Mode, SourceFile, Task};
+    use tlaps_bench::suite::{Mode, Task};
+    use tlaps_bench::tla::SourceFile;
     let toolchain = crate::harness::TOOLCHAIN.clone().unwrap();
     let checker = Checker::new(toolchain, tlaps_bench::sandbox::Isolation::Namespaces).unwrap();
     let codes = |context: &str, helpers: &str, proof: &str| {

@@ -375,6 +375,9 @@ fn a_plan_has_the_price_a_range_and_the_missing_provers() {
     assert_eq!(likely_cost(&plan("").says("pilot (yours)")), [0.188; 2]);
     assert_eq!(likely_cost(&plan("--model gpt-5.4 --estimate-from runs/pilot --attempts 3")), [0.282; 2]);
     plan("--model gpt-5.4").says("(published");
+    assert_eq!(likely_cost(&plan("--task-turns 1")), [0.094; 2]);
+    bench.run("run --output-dir runs/pilot --resume --dry-run").exits(0).says("6 of proof-completion");
+    bench.run("run --output-dir runs/pilot --finish --dry-run").exits(0).says("0 of proof-completion");
     assert!(!bench.path("runs/next").exists());
 }
 

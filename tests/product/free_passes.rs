@@ -8,7 +8,7 @@ use tlaps_bench::sandbox::Isolation;
 use tlaps_bench::suite::{Mode, Suite, Task, index};
 use tlaps_bench::support::files::read_text;
 use tlaps_bench::tla::syntax::Module;
-use tlaps_bench::validate::{placeholder_is_refuted, restated};
+use tlaps_bench::validate::restated;
 
 use crate::generate::{COMPLETION, Project, assert_row, assert_shows, module};
 use crate::harness::{Bench, TOOLCHAIN, repository, shared};
@@ -116,7 +116,7 @@ fn most_placeholders_are_refuted_and_no_obvious_theorem_is() {
     entries.truncate(200);
     for entry in &entries {
         let task = suite.load(entry).unwrap();
-        let is_refuted = placeholder_is_refuted(&checker, &task);
+        let is_refuted = !checker.refuted_lines(&task, &task.file.text).is_empty();
         if entry.reference_proof_steps.is_none() && is_obvious_to_its_author(&sources.join(&entry.spec_id), &task) {
             // Some authors write OBVIOUS in place of a proof.
             let options = Options { short_only: true, ..Options::default() };

@@ -11,8 +11,9 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use tlaps_bench::audit::{Effort, Parts};
 use tlaps_bench::check::{Checker, Code, Options, Status, StepCache};
-use tlaps_bench::suite::{Mode, SourceFile, Task};
+use tlaps_bench::suite::{Mode, Task};
 use tlaps_bench::support::parallel;
+use tlaps_bench::tla::SourceFile;
 
 use self::fallacies::{FalseClaim, QUICK};
 use self::formula::{INSTANCES, VARIABLES};

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::goal::Goal;
 use super::proof::{PATIENT_SMT, Proof, Step, Tactic};
 use crate::check::{Cancellation, Checker, Code, Limits, Options, Searched, Status};
-use crate::suite::{Mode, SourceFile, Task};
+use crate::suite::{Mode, Task};
+use crate::tla::SourceFile;
 use crate::tla::template::{BEGIN_PROOF, END_PROOF};
 
 const MAX_TRIES: usize = 120;

@@ -15,6 +15,8 @@ use crate::support::json_name;
 /// Answers in a row that have no call that can be run, and are no proper end either.
 const MAX_WASTED_TURNS: u32 = 4;
 const MAX_OVERFLOWS: u32 = 4;
+/// A model that will not say where it is begins again each time, and would do so at its user's cost until the timeout.
+const MAX_COMPACTIONS_WITHOUT_NOTES: u32 = 4;
 
 const CUT_OFF: &str =
     "Your answer was cut off, as it was too long. Go on in smaller steps; edit_file changes part of a file.";
@@ -30,6 +32,8 @@ pub(crate) struct Work<'a> {
     context: Context,
     /// The model's own, from the last compaction.
     notes: String,
+    /// How often in a row it has answered without any.
+    missed_notes: u32,
     wasted_turns: u32,
     /// Since the context last had room for more than its opening.
     overflows: u32,
@@ -38,13 +42,23 @@ pub(crate) struct Work<'a> {
 impl<'a> Work<'a> {
     pub(crate) fn new(orders: &'a Orders, client: Client<'a>, prompt: &'a str) -> Self {
         let (history, context) = (History::new(orders, prompt), Context::new(orders.context_window));
-        Self { orders, client, prompt, history, context, notes: String::new(), wasted_turns: 0, overflows: 0 }
+        Self {
+            orders,
+            client,
+            prompt,
+            history,
+            context,
+            notes: String::new(),
+            missed_notes: 0,
+            wasted_turns: 0,
+            overflows: 0,
+        }
     }
 
     /// An error ends the agent. The gateway has seen the same answers, and so knows the cause.
     pub(crate) async fn until_done(mut self) -> Result<()> {
         loop {
-            if self.context.is_nearly_full(self.size()) && self.is_worth_compacting() {
+            if self.context.is_nearly_full(self.size()) && self.is_worth_compacting() && self.takes_notes() {
                 self.take_notes().await?;
                 self.compact();
             }
@@ -92,6 +106,7 @@ impl<'a> Work<'a> {
             _ => {}
         }
         if stop == Stop::ContextLimit {
+            ensure!(self.takes_notes(), "the context is full, and the model writes no notes");
             self.context.overflowed(self.size(), tokens);
             self.compact();
         }
@@ -113,7 +128,7 @@ impl<'a> Work<'a> {
 
     fn mend(&mut self, refusal: Ending) -> Result<()> {
         match refusal.cause {
-            Cause::ContextLimit => {
+            Cause::ContextLimit if self.takes_notes() => {
                 let too_large = self.size();
                 self.note_overflow(&refusal)?;
                 self.compact();
@@ -128,6 +143,10 @@ impl<'a> Work<'a> {
             _ => bail!(refusal),
         }
         Ok(())
+    }
+
+    fn takes_notes(&self) -> bool {
+        self.missed_notes < MAX_COMPACTIONS_WITHOUT_NOTES
     }
 
     /// Where the task alone takes most of the window, notes after every turn would gain nothing.
@@ -149,8 +168,10 @@ impl<'a> Work<'a> {
             Reply::Answer(said, _) => {
                 ensure!(said.stop != Stop::Refusal, "the model has refused");
                 self.overflows = 0;
-                if !said.turn.text.trim().is_empty() {
-                    self.notes = said.turn.text;
+                if said.turn.text.trim().is_empty() {
+                    self.missed_notes += 1;
+                } else {
+                    (self.notes, self.missed_notes) = (said.turn.text, 0);
                 }
             }
             Reply::Refused(refusal) if refusal.cause == Cause::ContextLimit => self.note_overflow(&refusal)?,

@@ -7,8 +7,8 @@ use super::evidence::{Grading, Place, Round, Rounds};
 use super::grid::Column;
 use crate::check::{Code, Reason, Verdict};
 use crate::report::failure::Failure;
-use crate::report::scorecard::{dollars, duration};
 use crate::report::transcript;
+use crate::report::words::{dollars, duration};
 use crate::run::{Check, Record, headline};
 
 struct Section {

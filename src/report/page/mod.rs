@@ -20,9 +20,9 @@ use self::grid::{Column, Grid};
 use super::cohort::Cohort;
 use super::failure::Failure;
 use super::figure::{self, Figure, Look};
-use super::scorecard::{duration, interval};
 use super::table::Table;
 use super::tables::{self, Topic};
+use super::words::{duration, interval};
 use super::{Budgets, Score};
 use crate::run::spend::Measure;
 

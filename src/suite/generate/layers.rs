@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 
+use super::libraries;
 use super::needs::{Needs, is_extends, merged};
-use super::sources::Parsed;
+use super::sources::{Parsed, Specification};
 use super::targets::{Target, statement};
-use super::{Specification, libraries};
-use crate::suite::{Mode, SourceFile};
+use crate::suite::Mode;
+use crate::tla::SourceFile;
 use crate::tla::outline::{Unit, UnitKind, without_local};
 use crate::tla::rename::{Renaming, names};
 use crate::tla::syntax::{Node, indented};
@@ -28,6 +29,13 @@ struct Piece<'a> {
     /// The spelling of a theorem's statement.
     claim: Option<String>,
     is_inner_module: bool,
+}
+
+pub struct Layered {
+    pub file: SourceFile,
+    /// The module that `file` extends.
+    pub given: SourceFile,
+    pub imported: Vec<SourceFile>,
 }
 
 pub struct Layers<'a> {
@@ -51,8 +59,8 @@ impl<'a> Layers<'a> {
         Self { specification, pieces: pieces.collect(), is_whole, needs }
     }
 
-    /// The task `name` for the theorem at `index`, the module that it extends, and all others that it needs.
-    pub fn of(&self, name: &str, index: usize) -> Result<(SourceFile, SourceFile, Vec<SourceFile>)> {
+    /// The task `name` for the theorem at `index`.
+    pub fn of(&self, name: &str, index: usize) -> Result<Layered> {
         let target = &self.pieces[0][index];
         let (suffix, preamble, mut kept) = match &self.needs {
             Some(needs) => {
@@ -72,7 +80,7 @@ impl<'a> Layers<'a> {
         let body =
             format!("EXTENDS {}\n{preamble}{}{BEGIN_PROOF}\n{PLACEHOLDER}\n{END_PROOF}\n", given.module, target.text);
         kept[0].push(target);
-        Ok((module(name, &body), given, self.imported(&kept)?))
+        Ok(Layered { file: module(name, &body), given, imported: self.imported(&kept)? })
     }
 
     /// `USE` and `HIDE` reach only the later proofs of their own module.
@@ -91,7 +99,7 @@ impl<'a> Layers<'a> {
     }
 
     /// Like [`Self::of`], for the module task `name`, which has all of `targets`.
-    pub fn of_all(&self, name: &str, targets: &[Target]) -> Result<(SourceFile, SourceFile, Vec<SourceFile>)> {
+    pub fn of_all(&self, name: &str, targets: &[Target]) -> Result<Layered> {
         let needs = self.needs.as_ref().expect("a module task is from scratch");
         let mut kept = self.stating(needs, &targets.iter().map(|target| target.index).collect::<Vec<_>>());
         kept[0].retain(|piece| piece.unit.kind != UnitKind::UseOrHide);
@@ -102,7 +110,7 @@ impl<'a> Layers<'a> {
             body += &format!("\n{statement}{BEGIN_PROOF} {id}\nPROOF OMITTED\n{END_PROOF} {id}\n");
         }
         kept[0].extend(targets.iter().map(|target| &self.pieces[0][target.index]));
-        Ok((module(name, &body), given, self.imported(&kept)?))
+        Ok(Layered { file: module(name, &body), given, imported: self.imported(&kept)? })
     }
 
     /// The theorem's text. A name that it binds gets another spelling if one of `given`, which now come before it, has it.

@@ -1,17 +1,18 @@
 //! Module tasks: all of a specification's from-scratch tasks in one file, each with its own region.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::layers::Layers;
-use super::{Dropped, Options, Output, Posed, Source, Specification, Tasks, targets};
+use super::layers::{Layered, Layers};
+use super::sources::Specification;
+use super::targets;
+use super::targets::Options;
+use super::tasks::{Dropped, Posed, Tasks};
 use crate::suite::{Entry, Mode, Suite, Task, stem_of};
 use crate::support::digest::Digest;
-use crate::support::files::{cache_dir, install_once};
-use crate::support::parallel;
 use crate::tla::template::{BEGIN_PROOF, END_HELPERS, END_PROOF};
 
 impl Tasks {
@@ -47,7 +48,7 @@ fn pose(specification: &Specification, options: &Options, ids: &HashSet<&str>) -
     let mut targets = targets::choose(specification, options);
     targets.retain(|target| target.objection.is_none() && ids.contains(target.id.as_str()));
     let id = &specification.id;
-    let (file, given, imported) =
+    let Layered { file, given, imported } =
         Layers::new(specification, Mode::ProofFromScratchModule).of_all(stem_of(id), &targets)?;
     let beside = |name: String| Path::new(id).with_file_name(name).to_string_lossy().into_owned();
     let own = |name: String| format!("{}/{name}", id.trim_end_matches(".tla"));
@@ -71,27 +72,4 @@ pub(super) fn record(Posed { entry, task }: &Posed, source: Digest) -> Value {
     }
     let spec = json!({ "format_version": 1, "task_id": entry.id, "source_sha256": source.hex(), "proof_units": units });
     json!({ "spec": spec, "context": entry.context, "renamed_bindings": {} })
-}
-
-/// The folder of the module tasks of a suite that has only `theorems`, made once from its `sources`.
-pub fn derive(theorems: &Suite, sources: &Path) -> Result<PathBuf> {
-    let mode = Mode::ProofFromScratchModule;
-    let stamps = [sources, &theorems.folder.join("manifest.json"), &std::env::current_exe()?];
-    let stamps = stamps.map(|path| Digest::of_metadata(path, usize::MAX).ok());
-    let root = cache_dir()?.join("suites").join(format!("modules-{}", Digest::of_json(&stamps).short()));
-    install_once(&root, |draft| {
-        let only = Some(theorems.entries.iter().map(|entry| entry.id.clone()).collect());
-        let options = Options { mode: Mode::ProofFromScratch, allow_no_proof: true, only };
-        let ids: BTreeSet<&String> = theorems.entries.iter().map(|entry| &entry.spec_id).collect();
-        let listed: Vec<Source> =
-            ids.iter().map(|id| Source::in_suite(theorems, sources, id)).collect::<Result<_>>()?;
-        let (mut tasks, specifications) = Tasks::read(&listed, &options, parallel::cores())?;
-        tasks.keep_those_of(theorems);
-        let modules = tasks.as_modules(&specifications, &options);
-        for dropped in &modules.dropped {
-            tracing::warn!("{} is in no module task: {}", dropped.id, dropped.reason);
-        }
-        Output::open(&draft.join(mode.to_string()), mode, sources)?.write(&modules, &specifications)
-    })?;
-    Ok(root.join(mode.to_string()))
 }

@@ -5,14 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::Specification;
-use crate::tla::outline::{Outline, Unit, UnitKind};
+use super::sources::Specification;
+use crate::tla::outline::{Outline, Unit, UnitId, UnitKind};
 use crate::tla::proof::proof_of;
 use crate::tla::slice::{acts_unnamed, reachable};
 use crate::tla::syntax::{Node, child, children, descendants, tokens};
-
-/// A module of the specification, and one of its units.
-type Place = (usize, usize);
 
 pub struct Needs(Vec<Outline>);
 
@@ -60,12 +57,14 @@ pub fn is_extends(unit: &Unit) -> bool {
 }
 
 /// Where each name that `module` can use is introduced.
-fn scope(specification: &Specification, module: usize) -> HashMap<&str, Vec<Place>> {
+fn scope(specification: &Specification, module: usize) -> HashMap<&str, Vec<UnitId>> {
     let merges = |unit: &Unit| is_extends(unit) || (unit.kind == UnitKind::Instance && unit.names.is_empty());
-    let mut scope: HashMap<&str, Vec<Place>> = HashMap::new();
+    let mut scope: HashMap<&str, Vec<UnitId>> = HashMap::new();
     for owner in merged(specification, module, merges) {
         for (index, unit) in specification.modules[owner].outline.units.iter().enumerate() {
-            unit.names.iter().for_each(|name| scope.entry(name).or_default().push((owner, index)));
+            unit.names
+                .iter()
+                .for_each(|name| scope.entry(name).or_default().push(UnitId { module: owner, position: index }));
         }
     }
     scope
@@ -73,7 +72,7 @@ fn scope(specification: &Specification, module: usize) -> HashMap<&str, Vec<Plac
 
 struct Resolver<'a> {
     specification: &'a Specification,
-    scopes: Vec<HashMap<&'a str, Vec<Place>>>,
+    scopes: Vec<HashMap<&'a str, Vec<UnitId>>>,
 }
 
 /// With an empty `name`, this stands for the module's setting as a whole.
@@ -88,27 +87,28 @@ impl Resolver<'_> {
         let units = parsed.outline.units.iter().zip(parsed.module.units()).enumerate().map(|(index, (unit, node))| {
             let setting = (module > 0 && is_setting(unit)).then_some("");
             let names = unit.names.iter().map(String::as_str).chain(setting).map(|name| qualified(module, name));
-            Unit { names: names.collect(), uses: self.uses((module, index), node), ..unit.clone() }
+            Unit { names: names.collect(), uses: self.uses(UnitId { module, position: index }, node), ..unit.clone() }
         });
         let (name, text, selected) = (parsed.outline.name.clone(), String::new(), BTreeSet::new());
         Outline { name, text, units: units.collect(), selected }
     }
 
-    fn unit(&self, (module, index): Place) -> &Unit {
-        &self.specification.modules[module].outline.units[index]
+    fn unit(&self, id: UnitId) -> &Unit {
+        &self.specification.modules[id.module].outline.units[id.position]
     }
 
     /// Where `name` is introduced for the unit at `user`. What comes later can only be a namesake of a bound name.
-    fn places(&self, user: Place, name: &str) -> impl Iterator<Item = Place> {
-        let places = self.scopes[user.0].get(name).into_iter().flatten().copied();
-        places.filter(move |place| place.0 != user.0 || place.1 <= user.1)
+    fn places(&self, user: UnitId, name: &str) -> impl Iterator<Item = UnitId> {
+        let places = self.scopes[user.module].get(name).into_iter().flatten().copied();
+        places.filter(move |place| place.module != user.module || place.position <= user.position)
     }
 
-    fn uses(&self, user: Place, unit: Node) -> BTreeSet<String> {
-        let module = &self.specification.modules[user.0].module;
+    fn uses(&self, user: UnitId, unit: Node) -> BTreeSet<String> {
+        let module = &self.specification.modules[user.module].module;
         let end = proof_of(unit).map_or(unit.end_byte(), |proof| proof.start_byte());
         let mut uses = BTreeSet::new();
-        let mut add = |user: Place, name: &str| uses.extend(self.places(user, name).map(|at| qualified(at.0, name)));
+        let mut add =
+            |user: UnitId, name: &str| uses.extend(self.places(user, name).map(|at| qualified(at.module, name)));
         let mut imported = Vec::new();
         // Names that do not refer to this module's scope. The node above each one finds it first.
         let mut foreign = HashSet::new();
@@ -138,7 +138,7 @@ impl Resolver<'_> {
                         let mut units = self.places(from, module.text_of(name)).map(|place| self.unit(place));
                         let instance = units.find(|unit| unit.kind == UnitKind::Instance);
                         match instance.map(|unit| self.specification.position(&unit.imports[0])) {
-                            Some(Some(instanced)) => from = (instanced, usize::MAX),
+                            Some(Some(instanced)) => from = UnitId { module: instanced, position: usize::MAX },
                             Some(None) => {
                                 foreign.extend(path(node).map(|name| name.start_byte()));
                                 break;
@@ -154,8 +154,8 @@ impl Resolver<'_> {
         uses
     }
 
-    fn module_named(&self, user: Place, name: Node) -> Option<usize> {
-        self.specification.position(self.specification.modules[user.0].module.text_of(name))
+    fn module_named(&self, user: UnitId, name: Node) -> Option<usize> {
+        self.specification.position(self.specification.modules[user.module].module.text_of(name))
     }
 
     /// The constants and variables of `module`. An instance replaces each by its namesake, unless it says otherwise.

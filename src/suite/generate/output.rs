@@ -7,8 +7,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::includes::{self, Includes};
+use super::modules;
 use super::owned::{Files, Owned};
-use super::{Dropped, Posed, Source, Specification, Tasks, modules};
+use super::sources::{Source, Specification};
+use super::tasks::{Dropped, Posed, Tasks};
 use crate::refuse;
 use crate::suite::{Entry, Mode, Suite, manifest};
 use crate::support::digest::Digest;

@@ -9,13 +9,13 @@ use walkdir::{DirEntry, WalkDir};
 use super::libraries;
 use super::owned::LEDGER;
 use crate::refuse;
-use crate::suite::{PROOF_LIBRARIES, SourceFile, stem_of, unlisted};
+use crate::suite::{PROOF_LIBRARIES, stem_of, unlisted};
 use crate::support::digest::Digest;
 use crate::support::files::{parent, read_text};
-use crate::tla::BUILT_IN_MODULES;
 use crate::tla::lexical::{Header, without_comments};
 use crate::tla::outline::Outline;
 use crate::tla::syntax::Module;
+use crate::tla::{BUILT_IN_MODULES, SourceFile};
 
 /// A specification that has not been read yet.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

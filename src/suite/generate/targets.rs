@@ -1,13 +1,22 @@
 //! Which theorems of a specification become tasks, and under which ids.
 
+use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
 
-use super::sources::Parsed;
-use super::{Options, Specification};
+use super::sources::{Parsed, Specification};
 use crate::suite::Mode;
 use crate::tla::outline::{UnitKind, without_local};
 use crate::tla::proof::has_proof;
 use crate::tla::syntax::{Module, Node, children, line, tokens};
+
+pub struct Options {
+    /// Never that of module tasks, which are [made of others](super::Tasks::as_modules).
+    pub mode: Mode,
+    /// Also poses theorems that nobody has proved.
+    pub allow_no_proof: bool,
+    /// The ids to pose, proved or not, in place of the mode's own choice.
+    pub only: Option<BTreeSet<String>>,
+}
 
 pub struct Target<'a> {
     pub id: String,

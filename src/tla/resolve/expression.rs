@@ -1,11 +1,12 @@
 //! Expressions and sequents.
 
-use super::super::builtin::Builtin;
-use super::super::respell::misread_parts;
-use super::super::rewrite::call;
-use super::super::syntax::{Node, child, children};
-use super::super::term::{Binder, Head, Level, MAX_DEPTH, Op, Pattern, Read, Symbol, Term, unreadable};
-use super::{Meaning, Reader, Scope, operator};
+use super::language::{operands, subscripted};
+use super::reader::Reader;
+use super::scope::{Meaning, Scope};
+use crate::tla::respell::misread_parts;
+use crate::tla::rewrite::call;
+use crate::tla::syntax::{Node, child, children};
+use crate::tla::term::{Binder, Head, Level, MAX_DEPTH, Op, Pattern, Read, Symbol, Term, unreadable};
 
 /// Bounds the work that definitions inside expressions can cause.
 const MAX_EXPANDED: u64 = 50_000_000;
@@ -44,81 +45,8 @@ impl Sequent<'_> {
     }
 }
 
-/// The children of `node` that are not punctuation.
-pub fn operands(node: Node<'_>) -> Vec<Node<'_>> {
-    const PUNCTUATION: [&str; 14] = [
-        "def_eq",
-        "set_in",
-        "gets",
-        "forall",
-        "exists",
-        "all_map_to",
-        "maps_to",
-        "langle_bracket",
-        "rangle_bracket",
-        "rangle_bracket_sub",
-        "case_box",
-        "case_arrow",
-        "bullet_conj",
-        "bullet_disj",
-    ];
-    children(node).filter(|part| !PUNCTUATION.contains(&part.kind())).collect()
-}
-
-/// The operators that need no module.
-pub(super) fn of_the_language(name: &str) -> Option<Term> {
-    let (op, shape): (Op, &[usize]) = match name {
-        "$lnot" => (Op::Not, &[0]),
-        "$land" => (Op::And, &[0, 0]),
-        "$lor" => (Op::Or, &[0, 0]),
-        "$implies" => (Op::Implies, &[0, 0]),
-        "$iff" | "$equiv" => (Op::Equiv, &[0, 0]),
-        "$eq" => (Op::Equal, &[0, 0]),
-        "$in" => (Op::In, &[0, 0]),
-        "$prime" => (Op::Prime, &[0]),
-        "$unchanged" => (Op::Unchanged, &[0]),
-        "$enabled" => (Op::Enabled, &[0]),
-        "$cdot" => (Op::Cdot, &[0, 0]),
-        "$always" => (Op::Always, &[0]),
-        "$eventually" => (Op::Eventually, &[0]),
-        "$plus_arrow" => (Op::WhilePlus, &[0, 0]),
-        "$leads_to" => {
-            let [cause, effect] = ["p", "q"].map(Symbol::constant);
-            let follows = Term::op(Op::Implies, [Term::of(&cause), Term::op(Op::Eventually, [Term::of(&effect)])]);
-            return Some(Term::lambda(&[cause, effect], Term::op(Op::Always, [follows])));
-        }
-        _ => Builtin::of("", name).map(|builtin| (Op::Builtin(builtin), builtin.shape))?,
-    };
-    Some(operator(op, shape))
-}
-
 fn field<'a>(node: Node<'a>, name: &str) -> Node<'a> {
     node.child_by_field_name(name).expect("the grammar requires this part")
-}
-
-/// `<<action>>_value`.
-pub(super) fn moving_step(action: Term, value: Term) -> Term {
-    Term::op(Op::And, [action, Term::op(Op::Not, [Term::op(Op::Unchanged, [value])])])
-}
-
-/// `[A]_v`, `<<A>>_v`, `WF_v(A)` or `SF_v(A)`, with its two parts in the order of `text`.
-pub(super) fn subscripted(node: Node, text: &str, first: Term, second: Term) -> Term {
-    let under = |outer: Op, inner: Op, term: Term| Term::op(outer, [Term::op(inner, [term])]);
-    match node.kind() {
-        "step_expr_or_stutter" => Term::op(Op::Or, [first, Term::op(Op::Unchanged, [second])]),
-        "step_expr_no_stutter" => moving_step(first, second),
-        _ => {
-            let step = moving_step(second, first);
-            let enabled = Term::op(Op::Enabled, [step.clone()]);
-            let is_weak = text.starts_with('W');
-            let offered = if is_weak {
-                under(Op::Eventually, Op::Always, enabled)
-            } else {
-                under(Op::Always, Op::Eventually, enabled)
-            };
-            Term::op(Op::Implies, [offered, under(Op::Always, Op::Eventually, step)])
-        }
-    }
 }
 
 fn bind(binder: Binder, bindings: Vec<Binding>, body: Term) -> Term {

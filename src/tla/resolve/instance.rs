@@ -1,87 +1,15 @@
-//! `INSTANCE`: a module's terms with other terms in the place of its constants and variables.
+//! Reads an `INSTANCE`, and the names that come through it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::super::enabled::Expansion;
-use super::super::outline::without_local;
-use super::super::rewrite::{Values, call};
-use super::super::syntax::{Node, child, children};
-use super::super::term::{Definition, Head, Op, Read, Symbol, Term, unreadable};
-use super::{Found, Meaning, Reader, Role, Scope, Value, head_symbol, operands};
-
-pub struct Instance {
-    pub(super) module: String,
-    /// What the names of its definitions start with, such as `I!`.
-    prefix: String,
-    /// Of `I(x) == INSTANCE M`.
-    pub(super) parameters: Vec<Symbol>,
-    values: Values,
-    /// Only then does `ENABLED` mean the same before and after the substitution.
-    pub(super) renames_variables: bool,
-    keeps_constants: bool,
-    /// Its own symbol for each definition that the substitution changes.
-    symbols: RefCell<HashMap<u64, Option<Symbol>>>,
-    has_expanded_enabled: Cell<bool>,
-}
-
-impl Instance {
-    /// `term` of the module as the instance has it.
-    pub(super) fn import(&self, term: &Term) -> Read<Term> {
-        if self.values.is_empty() {
-            return Ok(term.clone());
-        }
-        if term.is_modal() && !self.keeps_constants {
-            return unreadable("an instance puts a variable in the place of a constant that is primed");
-        }
-        if matches!(term.head, Head::Op(Op::Enabled | Op::Cdot)) && !self.renames_variables {
-            // The primed variables in it are bound, and are not substituted for. tlapm forgets that under WF and SF.
-            self.has_expanded_enabled.set(true);
-            if !term.is_constant() {
-                return Ok(self.import(&Expansion::default().of(term)?)?.doubted());
-            }
-        }
-        if term.is_op(&Op::WhilePlus) && !self.renames_variables {
-            return unreadable("an instance substitutes under -+->");
-        }
-        let changed = term.map_parts(|part| self.import(part))?;
-        let Some(symbol) = term.symbol() else { return Ok(changed) };
-        let imported = match (self.values.get(&symbol.id), self.own_symbol(symbol)) {
-            (Some(value), _) => call(value, &changed.parts)?,
-            (None, Some(own)) => {
-                Term::apply(&own, self.parameters.iter().map(Term::of).chain(changed.parts.clone()).collect())
-            }
-            (None, None) => changed,
-        };
-        term.becomes(imported).bounded()
-    }
-
-    fn own_symbol(&self, symbol: &Symbol) -> Option<Symbol> {
-        let original = symbol.definition()?;
-        if let Some(known) = self.symbols.borrow().get(&symbol.id) {
-            return known.clone();
-        }
-        let outer = self.has_expanded_enabled.replace(false);
-        let body = original.body.clone().and_then(|body| self.import(&body));
-        let takes_constants = self.has_expanded_enabled.replace(outer);
-        let is_unchanged = matches!((&body, &original.body), (Ok(new), Ok(old)) if new.is(old));
-        let own = (!is_unchanged).then(|| {
-            let mut definition = Definition::new([&self.parameters[..], &original.parameters].concat(), body);
-            definition.constant_parameters =
-                if takes_constants { original.parameters.len() } else { original.constant_parameters };
-            definition
-                .is_modal
-                .iter_mut()
-                .rev()
-                .take(definition.constant_parameters)
-                .for_each(|is_modal| *is_modal = true);
-            Symbol::defined(&format!("{}{}", self.prefix, symbol.name), definition)
-        });
-        self.symbols.borrow_mut().insert(symbol.id, own.clone());
-        own
-    }
-}
+use super::language::{head_symbol, operands};
+use super::reader::{Found, Reader};
+use super::scope::{Meaning, Role, Scope, Value};
+use super::substitution::Instance;
+use crate::tla::outline::without_local;
+use crate::tla::rewrite::Values;
+use crate::tla::syntax::{Node, child, children};
+use crate::tla::term::{Op, Read, Symbol, Term, unreadable};
 
 impl<'a> Reader<'a> {
     pub(super) fn instance(

@@ -7,12 +7,14 @@
 
 use std::rc::Rc;
 
-use super::super::rewrite::call;
-use super::super::syntax::{Node, child, children};
-use super::super::term::{Op, Term};
-use super::expression::{moving_step, subscripted};
+use super::language::{moving_step, operands, subscripted};
+use super::reader::Reader;
+use super::scope::{Meaning, Scope};
 use super::selector::bare;
-use super::{Instance, Meaning, Reader, Scope, operands};
+use super::substitution::Instance;
+use crate::tla::rewrite::call;
+use crate::tla::syntax::{Node, child, children};
+use crate::tla::term::{Op, Term};
 
 struct Member {
     instance: Rc<Instance>,

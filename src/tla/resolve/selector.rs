@@ -1,10 +1,12 @@
 //! Names with a `!` in them: the members of instances, and the parts of definitions and steps.
 
-use super::super::rewrite::{Values, call, fit, substitute, values};
-use super::super::syntax::{Node, child, children, descendants};
-use super::super::term::{Read, Symbol, Term, unreadable};
 use super::expression::{body_of, sides};
-use super::{Meaning, Origin, Reader, Role, Scope, Value, operands};
+use super::language::operands;
+use super::reader::Reader;
+use super::scope::{Meaning, Origin, Role, Scope, Value};
+use crate::tla::rewrite::{Values, call, fit, substitute, values};
+use crate::tla::syntax::{Node, child, children, descendants};
+use crate::tla::term::{Read, Symbol, Term, unreadable};
 
 enum Selector<'a> {
     Name(String, Vec<Node<'a>>),

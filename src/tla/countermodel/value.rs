@@ -4,11 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+const LARGEST_VALUE: usize = 1_000;
 const LONGEST_RANGE: i64 = 64;
 /// Of a set whose subsets are listed.
 const LARGEST_BASE: usize = 4;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
     Truth(bool),
     Number(i64),
@@ -26,6 +27,28 @@ impl Value {
 
     pub fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
         Self::Function((1..).map(Self::Number).zip(items).collect())
+    }
+
+    pub fn record(fields: &[String], values: Vec<Self>) -> Self {
+        Self::Function(fields.iter().cloned().map(Self::Text).zip(values).collect())
+    }
+
+    /// `None` if it is too large to work with.
+    pub fn size(&self) -> Option<usize> {
+        let size = match self {
+            Self::Truth(_) | Self::Number(_) => 1,
+            Self::Text(text) => 1 + text.len() / 32,
+            Self::Set(elements) => 1 + elements.iter().map(Self::size).sum::<Option<usize>>()?,
+            Self::Function(pairs) => 1 + pairs.keys().chain(pairs.values()).map(Self::size).sum::<Option<usize>>()?,
+        };
+        (size <= LARGEST_VALUE).then_some(size)
+    }
+
+    /// `None` unless it is a record with just these fields.
+    pub fn fields(&self, names: &[String]) -> Option<Vec<Self>> {
+        let Self::Function(pairs) = self else { return None };
+        let values = names.iter().map(|name| pairs.get(&Self::Text(name.clone())).cloned());
+        values.collect::<Option<_>>().filter(|_| pairs.len() == names.len())
     }
 
     pub fn into_elements(self) -> Option<BTreeSet<Self>> {

@@ -60,6 +60,10 @@ pub fn commands(options: &Options) -> Result<()> {
         trivial_run(folder.path(), tasks)?;
         let lines = [
             "list --suite suite",
+            "list --suite suite --json",
+            "run --output-dir run --resume --dry-run",
+            "status run",
+            "score run --format csv",
             "score run",
             "score run/bundle.tar.zst",
             "verify run/bundle.tar.zst",

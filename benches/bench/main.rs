@@ -5,6 +5,7 @@ mod checker;
 mod commands;
 mod frontier;
 mod fuzz;
+mod mcp;
 mod measure;
 mod page;
 mod proofs;
@@ -25,6 +26,7 @@ use clap::Parser;
 enum Part {
     Checker,
     Cold,
+    Mcp,
     Long,
     Large,
     Lemmas,
@@ -114,6 +116,7 @@ fn main() -> Result<std::process::ExitCode> {
         match part {
             Part::Checker => checker::speed(&options),
             Part::Cold => checker::cold(&options),
+            Part::Mcp => mcp::recheck(&options),
             Part::Long => frontier::long(&options),
             Part::Large => frontier::large(&options),
             Part::Lemmas => frontier::lemmas(&options),

@@ -86,6 +86,9 @@ data = {"model":"m","stream":true,"input":["message-%d","message-%d"]}
     ensure!(traffic.lines().count() == turns, "only {} turns were recorded", traffic.lines().count());
     let verified = time(command(OURS, "verify out", folder.path()))?;
     ensure!(verified.status == 0, "{}", verified.output);
+    let exported = time(command(OURS, "export out -o train.jsonl", folder.path()))?;
+    ensure!(exported.status == 0, "{}", exported.output);
+    println!("export, {turns} turns: {:.3} s", exported.wall);
     let megabytes = traffic.len() as f64 / 1e6;
     println!(
         "{turns} turns: the runner holds {peak:.0} MB at the peak and records {megabytes:.0} MB; its bundle verifies"

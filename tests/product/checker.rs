@@ -32,6 +32,8 @@ crate::tests! {
 
 const CONTEXT: &str = "---- MODULE Given ----\nEXTENDS Integers, TLAPS\nVARIABLE x\nOne == 1\nLabel == \"a b\"\nInv == x = One\nLEMMA Fact == One > 0\nPROOF OMITTED\n====\n";
 pub const FALSE: &str = "0 = 1";
+/// It is true, and too hard for the provers.
+const HARD: &str = "\\A m, n \\in Nat : m * m = 2 * n * n => n = 0";
 pub const TRUE: &str = "One = 1";
 
 pub fn task(statement: &str, helpers: &str, proof: &str) -> String {
@@ -279,7 +281,7 @@ fn a_failure_names_its_line_and_obligation() {
     );
     assert!(report["reasons"][0]["message"].as_str().unwrap().contains("PROVE  One = 1"));
     assert_eq!(
-        check(&Bench::new(), FALSE, task(FALSE, "", "BY SMTT(\"r30\")"), "--timeout 1 --check-cpus 1").0,
+        check(&Bench::new(), HARD, task(HARD, "", "BY SMTT(\"r30\")"), "--timeout 1 --check-cpus 1").0,
         "FAIL check_timeout"
     );
 }
@@ -291,9 +293,7 @@ fn a_step_with_a_countermodel_gets_no_full_budget() {
     assert_eq!(found, "FAIL obligation_failed");
     assert!(message.contains("countermodel") && message.contains("PROVE  One = 1"), "{message}");
     assert!(report["obligations"].as_array().unwrap().iter().all(|one| one["path"] == "sliced"), "{report}");
-    // It is true, and only too hard for Z3.
-    let hard = "\\A n \\in Nat : \\E S : \\A k : k \\in S <=> k \\in {m \\in Nat : m * m < n}";
-    let (found, report) = check(&bench, hard, task(hard, "", "BY SMTT(\"r1\")"), "--no-cache");
+    let (found, report) = check(&bench, HARD, task(HARD, "", "BY SMTT(\"r1\")"), "--no-cache");
     assert!(found == "FAIL obligation_failed" && !report.to_string().contains("countermodel"), "{report}");
 }
 
@@ -386,7 +386,10 @@ fn long_searches_by_zenon_prove_only_what_is_true() {
         let (forwards, backwards) = (parity("abcdefghi"), parity("ihgfedcba"));
         format!("ASSUME {names} PROVE ({forwards} <=> {backwards}) /\\ {also} BY Yices, Zenon")
     };
-    let proof = format!("<1>1. {}\n<1>2. {}\n<1>3. {}\n<1> QED BY DEF One", step("TRUE"), step("a"), step("(a => a)"));
+    // No countermodel is found for it, which would spare Zenon the search.
+    let wrong = "(CHOOSE k : k = a) = b";
+    let proof =
+        format!("<1>1. {}\n<1>2. {}\n<1>3. {}\n<1> QED BY DEF One", step("TRUE"), step(wrong), step("(a => a)"));
     let (_, report) = check(&Bench::new(), TRUE, task(TRUE, "", &proof), "--no-cache --keep-verifying");
     let obligations = report["obligations"].as_array().unwrap().iter();
     let searched =
@@ -427,7 +430,7 @@ fn a_step_that_failed_is_not_tried_again_until_it_changes() {
     };
     let proof = "<1>1. One = 1 BY Zenon\n<1>2. One = One + 0 BY Zenon\n<1> QED BY <1>1";
     let (found, failed, first) = failures(proof, "--shards 1");
-    assert_eq!((found.as_str(), failed.as_str()), ("FAIL obligation_failed", "8 full"));
+    assert_eq!((found.as_str(), failed.as_str()), ("FAIL obligation_failed", "8 sliced"));
     let (again, failed, second) = failures(&format!("\n{proof}"), "");
     assert_eq!((again, failed.as_str()), (found, "9 cached"));
     assert_eq!((&second["line"], &second["message"]), (&9.into(), &first["message"]));

@@ -124,21 +124,27 @@ fn an_unusable_prover_is_never_merely_missing() {
     bench.run(RUN).exits(1).says("isabelle: cannot load its heaps: File is not a saved state");
 }
 
+/// It has no proof, and no countermodel is found for it.
+const UNSETTLED: &str = "(CHOOSE k : TRUE) = 1";
+
 fn a_step_that_names_a_missing_isabelle_is_an_error() {
     let bench = with_two_provers();
     assert_eq!(check(&bench, TRUE, task(TRUE, "", "BY Isa DEF One"), "").0, "ERROR prover_missing");
-    let (found, report) = check(&bench, TRUE, task(TRUE, "", "<1>1. TRUE \\in {1} OBVIOUS\n<1> QED BY DEF One"), "");
+    let (found, report) = check(&bench, TRUE, task(TRUE, "", &format!("<1>1. {UNSETTLED} OBVIOUS\n<1> QED BY DEF One")), "");
     assert!(found == "FAIL obligation_failed" && report.to_string().contains("isabelle is not installed"), "{report}");
 }
 
 fn a_missing_isabelle_is_blamed_only_where_it_would_have_been_tried() {
-    let script = "case $TLAPS_TASK in T0*) proof=OBVIOUS;; T1*) proof='BY 1 = 2, Zenon';; *) exit;; esac; sed -i \"s/^PROOF OBVIOUS/$proof/\" $TLAPS_TASK";
+    let script = format!(
+        "case $TLAPS_TASK in T0*) proof='BY {UNSETTLED} DEF Value';; T1*) proof='BY 1 = 2, Zenon';; T2*) proof=OBVIOUS;; *) exit;; esac; \
+         sed -i \"s/^PROOF OBVIOUS/$proof/\" $TLAPS_TASK"
+    );
     let mut bench = with_two_provers();
-    bench.numbered_suite(3).write(
+    bench.numbered_suite(4).write(
         "suite/proof-completion/S/Given.tla",
         "---- MODULE Given ----\nEXTENDS Integers, TLAPS\nValue == 1\n====\n",
     );
-    bench.agent("--jobs 3", script).exits(0).says("3 FAIL").says("1 not proved by a toolchain that lacks Isabelle");
+    bench.agent("--jobs 4", &script).exits(0).says("4 FAIL").says("1 not proved by a toolchain that lacks Isabelle");
 }
 
 /// A script takes the place of Nix, as only what it is asked for is under test.

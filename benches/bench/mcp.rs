@@ -22,7 +22,11 @@ pub fn recheck(options: &Options) -> Result<()> {
     let mut answers = BufReader::new(server.stdout.take().context("no output")?).lines();
     let mut call = |method: &str, parameters: Value| -> Result<Timed> {
         let started = Instant::now();
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": parameters}))?;
+        writeln!(
+            input,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": parameters})
+        )?;
         let output = answers.next().context("the server has ended")??;
         if method == "initialize" {
             writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
@@ -36,7 +40,10 @@ pub fn recheck(options: &Options) -> Result<()> {
         let Some(edited) = proof.edited() else { continue };
         let mut check = |text: &str| {
             write_file(&folder.path().join(proof.task.file.name()), text)?;
-            call("tools/call", json!({"name": "check", "arguments": {"file": proof.task.file.name(), "task": proof.task.id}}))
+            call(
+                "tools/call",
+                json!({"name": "check", "arguments": {"file": proof.task.file.name(), "task": proof.task.id}}),
+            )
         };
         if check(&proof.text)?.output.contains("PASS") {
             rechecks.push(check(&edited.text)?);

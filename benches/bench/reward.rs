@@ -39,15 +39,21 @@ fn line(id: usize, proof: &Proof) -> String {
     json!({"id": id, "task": proof.task.id, "file": proof.text}).to_string() + "\n"
 }
 
-/// The original takes hours for all the tasks.
+/// The original takes an hour for all the tasks.
 const ORIGINAL_GETS_ONE_IN: usize = 10;
 
-pub fn throughput(options: &Options) -> Result<()> {
+fn candidates_by_task(options: &Options) -> Result<Vec<Vec<Proof>>> {
     let proofs = drawn(options, Mode::ProofCompletion)?.take(options.tasks.unwrap_or(250));
-    let by_task: Vec<Vec<Proof>> = proofs.zip(0..).map(|(proof, seed)| candidates(&proof, 2 * seed)).collect();
-    compare_with_check(options, &by_task, None)?;
-    let sample: Vec<Vec<Proof>> = by_task.into_iter().step_by(ORIGINAL_GETS_ONE_IN).collect();
-    options.original.iter().try_for_each(|original| compare_with_check(options, &sample, Some(original)))
+    Ok(proofs.zip(0..).map(|(proof, seed)| candidates(&proof, 2 * seed)).collect())
+}
+
+pub fn against_check(options: &Options) -> Result<()> {
+    compare_with_check(options, &candidates_by_task(options)?, None)
+}
+
+pub fn against_the_original(options: &Options) -> Result<()> {
+    let sample: Vec<Vec<Proof>> = candidates_by_task(options)?.into_iter().step_by(ORIGINAL_GETS_ONE_IN).collect();
+    compare_with_check(options, &sample, Some(options.original.as_deref().context("give --original")?))
 }
 
 /// `check` gets a task's candidates in one folder, so that its own cache helps it, and a task for each core.

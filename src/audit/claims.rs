@@ -1,84 +1,23 @@
 //! The proof language: what each step has to show, from which facts, and where each fact is known to hold.
 
 use std::cell::OnceCell;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use super::always::stays_true;
+use super::claim::{Claim, Fact, Source};
+use super::context::{Context, Written};
+use super::goal::{Quantified, exposed};
 use super::subject::Subject;
 use crate::tla::builtin::Builtin;
 use crate::tla::proof::{Position, proof_of, span_of};
-use crate::tla::resolve::{Assumption, Binding, Reader, Scope, Sequent, head_symbol, operands, step_name};
-use crate::tla::rewrite::{Expanded, substitute, unfold, values};
-use crate::tla::syntax::{Node, child, children, line};
-use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term, Unreadable, unreadable};
-
-pub struct Fact {
-    pub term: Term,
-    pub source: Source,
-    /// It holds from every later state too, and not only from this one.
-    pub holds_always: bool,
-    /// It holds whatever the next state is.
-    pub holds_for_any_step: bool,
-}
-
-pub enum Source {
-    /// By the task.
-    Given,
-    Assumed,
-    /// By these claims. A lemma lists none, as they share no assumption with its users.
-    Proved(Range<usize>),
-}
-
-/// One thing that a prover has to show.
-pub struct Claim {
-    /// Where tlapm reports it.
-    pub place: RangeInclusive<Position>,
-    pub goal: Term,
-    /// It is what a `BY` or an `OBVIOUS` is to prove, and not a fact that is cited or a side condition.
-    pub is_of_a_proof: bool,
-    pub facts: Vec<Rc<Fact>>,
-    pub expanded: Rc<Expanded>,
-    /// What the proof has declared with `NEW`, `TAKE` or `PICK`.
-    pub declared: Vec<Symbol>,
-    /// All that is assumed here, whether or not it is among `facts`.
-    pub assumptions: Vec<Rc<Fact>>,
-}
-
-/// What holds at one place in a proof.
-#[derive(Clone)]
-struct Context<'a> {
-    scope: Scope<'a>,
-    goal: Term,
-    /// Every fact that may be cited.
-    known: Vec<Rc<Fact>>,
-    /// Those that the provers get.
-    used: Vec<Rc<Fact>>,
-    /// `x \in S` of `NEW x \in S`, which the provers get even after `ONLY`.
-    bounds: Vec<Rc<Fact>>,
-    assumptions: Vec<Rc<Fact>>,
-    labels: Vec<Labelled>,
-    declared: Vec<Symbol>,
-    expanded: Rc<Expanded>,
-}
-
-/// The facts for which the name of a step stands.
-#[derive(Clone)]
-struct Labelled {
-    label: String,
-    facts: Vec<Rc<Fact>>,
-}
-
-/// What a step says, and the scope in which it says it.
-struct Written<'a> {
-    node: Node<'a>,
-    scope: Scope<'a>,
-}
+use crate::tla::resolve::{Assumption, Binding, Reader, Sequent, head_symbol, operands, step_name};
+use crate::tla::syntax::{Module, Node, child, children, line};
+use crate::tla::term::{Binder, Op, Read, Symbol, Term, Unreadable, unreadable};
 
 struct Walk<'a> {
     reader: &'a Reader<'a>,
     subject: &'a Subject<'a>,
-    main: &'a crate::tla::syntax::Module,
+    main: &'a Module,
     /// The theorem or other unit that is being read, and what is stated before it.
     unit: Node<'a>,
     givens: OnceCell<Vec<Term>>,
@@ -117,76 +56,6 @@ pub fn of(subject: &Subject) -> Result<Vec<Claim>, (usize, Unreadable)> {
         read.map_err(|error| (walk.line, error))?;
     }
     Ok(walk.claims)
-}
-
-impl<'a> Context<'a> {
-    fn empty(scope: Scope<'a>) -> Self {
-        let (known, used, bounds, assumptions, labels, declared, expanded) = Default::default();
-        Self { scope, goal: Term::op(Op::True, []), known, used, bounds, assumptions, labels, declared, expanded }
-    }
-
-    fn claim(&self, place: RangeInclusive<Position>, goal: Term) -> Claim {
-        Claim {
-            place,
-            goal,
-            is_of_a_proof: false,
-            facts: self.bounds.iter().chain(&self.used).cloned().collect(),
-            expanded: self.expanded.clone(),
-            declared: self.declared.clone(),
-            assumptions: self.assumptions.clone(),
-        }
-    }
-
-    /// What is proved here holds wherever all the assumptions do.
-    fn fact(&self, term: Term, source: Source) -> Rc<Fact> {
-        let holds_always = self.assumptions.iter().all(|assumption| assumption.holds_always) || stays_true(&term);
-        let holds_for_any_step = self.assumptions.iter().all(|assumption| assumption.term.level <= Level::State);
-        Rc::new(Fact { term, source, holds_always, holds_for_any_step })
-    }
-
-    fn assume(&mut self, term: Term) -> Rc<Fact> {
-        let fact =
-            Rc::new(Fact { holds_always: stays_true(&term), holds_for_any_step: false, source: Source::Assumed, term });
-        self.assumptions.push(fact.clone());
-        self.known.push(fact.clone());
-        fact
-    }
-
-    /// Turns to the goal of `sequent` under its assumptions, and gives those that are formulas.
-    fn enter(&mut self, sequent: &Sequent<'a>) -> Vec<Rc<Fact>> {
-        let mut facts = Vec::new();
-        for assumption in &sequent.assumptions {
-            match assumption {
-                Assumption::Fact(term) => facts.push(self.assume(term.clone())),
-                Assumption::New(symbol, set) => {
-                    self.declared.push(symbol.clone());
-                    let bound = set.clone().map(|set| self.assume(Term::op(Op::In, [Term::of(symbol), set])));
-                    self.bounds.extend(bound);
-                }
-            }
-        }
-        (self.goal, self.scope) = (sequent.goal.clone(), sequent.scope.clone());
-        facts
-    }
-
-    /// Facts with a name wait to be cited. The others are used at once.
-    fn offer(&mut self, label: Option<&str>, facts: Vec<Rc<Fact>>) {
-        let Some(label) = label else { return self.used.extend(facts) };
-        let all = match &facts[..] {
-            [] => Term::op(Op::True, []),
-            [only] => only.term.clone(),
-            several => Term::op(Op::And, several.iter().map(|fact| fact.term.clone()).collect::<Vec<_>>()),
-        };
-        self.scope = self.scope.with_term(label, all);
-        self.labels.push(Labelled { label: label.to_owned(), facts });
-    }
-
-    /// Lets the name of a step be followed by `!`, for a part of its text.
-    fn offer_written(&mut self, label: Option<&str>, facts: Vec<Rc<Fact>>, written: &Written<'a>) {
-        self.offer(label, facts);
-        self.scope =
-            label.iter().fold(self.scope.clone(), |own, label| own.with_text(label, written.node, &written.scope));
-    }
 }
 
 impl<'a> Walk<'a> {
@@ -304,6 +173,7 @@ impl<'a> Walk<'a> {
         let (id, node) =
             (children(step).next().expect("a step has a number"), children(step).last().expect("and a body"));
         let label = Some(step_name(self.main.text_of(id))).filter(|label| !label.ends_with('>'));
+        let written = |node, scope| Written { label: label.clone(), node, scope };
         let label = label.as_deref();
         match node.kind() {
             "use_or_hide" => self.use_or_hide(node, context)?,
@@ -321,9 +191,9 @@ impl<'a> Walk<'a> {
                 let sequent = self.reader.sequent(statement, &scope)?;
                 if self.main.text_of(node).starts_with("SUFFICES") && node.start_byte() < statement.start_byte() {
                     // For SANY, SUFFICES is an operator, and the statement its first part.
-                    self.suffices(node, &sequent, &Written { node, scope }, label, context)?;
+                    self.suffices(node, &sequent, &written(node, scope), context)?;
                 } else {
-                    self.assert(node, &sequent, &Written { node: statement, scope }, label, context)?;
+                    self.assert(node, &sequent, &written(statement, scope), context)?;
                     return Ok(Some(&sequent.goal)
                         .filter(|goal| goal.parts.len() == 2)
                         .map(|goal| goal.parts[1].clone()));
@@ -333,7 +203,7 @@ impl<'a> Walk<'a> {
                 let case = Assumption::Fact(self.reader.expression(operands(node)[0], &context.scope)?);
                 let sequent =
                     Sequent { assumptions: vec![case], goal: context.goal.clone(), scope: context.scope.clone() };
-                self.assert(node, &sequent, &Written { node, scope: sequent.scope.clone() }, label, context)?;
+                self.assert(node, &sequent, &written(node, sequent.scope.clone()), context)?;
             }
             "pick_proof_step" => self.pick(node, label, context)?,
             "have_proof_step" => self.have(step, node, label, context)?,
@@ -349,16 +219,15 @@ impl<'a> Walk<'a> {
         node: Node<'a>,
         sequent: &Sequent<'a>,
         written: &Written<'a>,
-        label: Option<&str>,
         context: &mut Context<'a>,
     ) -> Read<()> {
         let (mut inner, first) = (context.clone(), self.claims.len());
         let assumed = inner.enter(sequent);
-        inner.offer_written(label, assumed, written);
+        inner.offer_written(assumed, written);
         self.proof(node, inner)?;
         let fact = context.fact(sequent.term(), Source::Proved(first..self.claims.len()));
         context.known.push(fact.clone());
-        context.offer_written(label, vec![fact], written);
+        context.offer_written(vec![fact], written);
         Ok(())
     }
 
@@ -367,17 +236,18 @@ impl<'a> Walk<'a> {
         node: Node<'a>,
         sequent: &Sequent<'a>,
         written: &Written<'a>,
-        label: Option<&str>,
         context: &mut Context<'a>,
     ) -> Read<()> {
         // The steps after it prove this under the same assumptions, so it holds wherever they do.
         let (mut inner, fact) = (context.clone(), context.fact(sequent.term(), Source::Assumed));
         inner.known.push(fact.clone());
         inner.used.push(fact.clone());
-        label.iter().for_each(|label| inner.offer_written(Some(label), vec![fact.clone()], written));
+        if written.label.is_some() {
+            inner.offer_written(vec![fact], written);
+        }
         self.proof(node, inner)?;
         let assumed = context.enter(sequent);
-        context.offer_written(label, assumed, written);
+        context.offer_written(assumed, written);
         Ok(())
     }
 
@@ -385,7 +255,8 @@ impl<'a> Walk<'a> {
         let (bindings, scope) = self.reader.bindings(node, &context.scope)?;
         let body = operands(node).into_iter().rfind(|part| Some(*part) != proof_of(node)).expect("PICK has a formula");
         let body = self.reader.expression(body, &scope)?;
-        let mut inner = Context { goal: Binding::quantify(Binder::Exists, &bindings, body.clone()), ..context.clone() };
+        let mut inner = context.clone();
+        inner.goal = Binding::quantify(Binder::Exists, &bindings, body.clone());
         label.iter().for_each(|label| inner.offer(Some(label), Vec::new()));
         self.proof(node, inner)?;
         let mut assumptions = bindings.iter().map(declaration).collect::<Read<Vec<_>>>()?;
@@ -478,46 +349,4 @@ fn declaration(binding: &Binding) -> Read<Assumption> {
         return unreadable("a tuple cannot be declared");
     }
     Ok(Assumption::New(binding.pattern.symbols[0].clone(), binding.set.clone()))
-}
-
-/// `term` with the definitions and the prime at its top out of the way.
-fn exposed(term: &Term) -> Read<Term> {
-    if let Some(body) = unfold(term) {
-        return exposed(&body?);
-    }
-    if !term.is_op(&Op::Prime) {
-        return Ok(term.clone());
-    }
-    let inner = term.becomes(exposed(&term.parts[0])?);
-    match inner.head {
-        Head::Op(Op::Implies | Op::In) | Head::Bind(Binder::Forall | Binder::Exists, _) => {
-            inner.map_parts(|part| Ok(Term::op(Op::Prime, [part.clone()])))
-        }
-        _ => Ok(term.clone()),
-    }
-}
-
-/// A goal that starts with a quantifier.
-struct Quantified {
-    symbol: Symbol,
-    set: Option<Term>,
-    body: Term,
-}
-
-impl Quantified {
-    fn of(goal: &Term, wanted: Binder) -> Read<Self> {
-        let goal = exposed(goal)?;
-        match &goal.head {
-            Head::Bind(binder, patterns) if *binder == wanted && !patterns[0].is_tuple => Ok(Self {
-                symbol: patterns[0].symbols[0].clone(),
-                set: goal.parts.first().filter(|_| goal.parts.len() > 1).cloned(),
-                body: goal.becomes(goal.body().clone()),
-            }),
-            _ => unreadable("the goal does not start with the quantifier that this step needs"),
-        }
-    }
-
-    fn at(&self, value: Term) -> Read<Term> {
-        substitute(&self.body, &values(std::slice::from_ref(&self.symbol), &[value]))
-    }
 }

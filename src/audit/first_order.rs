@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::claims::{Claim, Fact};
+use super::claim::{Claim, Fact};
 use super::plain::is_open_power;
 use crate::tla::builtin::Builtin;
 use crate::tla::enabled::Expansion;

@@ -5,8 +5,11 @@
 //! is decided again from our own reading, as a [`temporal`] or a [`first_order`] problem. The [`net`] lies under both.
 
 mod always;
+mod claim;
 mod claims;
+mod context;
 mod first_order;
+mod goal;
 mod net;
 mod plain;
 mod question;
@@ -14,7 +17,7 @@ mod refutation;
 mod subject;
 mod temporal;
 
-use self::claims::Claim;
+use self::claim::Claim;
 pub use self::first_order::Statement;
 pub use self::plain::atoms;
 use self::question::GLANCE;

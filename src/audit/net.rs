@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::claims::{Claim, Fact, Source};
+use super::claim::{Claim, Fact, Source};
 use super::first_order;
 use super::question::{Doubt, GLANCE, Problem, Provers, Question};
 use super::subject::{Effort, Subject};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use md5::{Digest, Md5};
 
-use super::claims::Claim;
+use super::claim::Claim;
 use super::subject::Record;
 use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term};
 use crate::toolchain::Prover;

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::claims::{self, Claim};
+use super::claim::Claim;
+use super::claims;
 use super::subject::{Parts, Subject};
 use crate::tla::countermodel::is_refuted;
 use crate::tla::proof::Position;

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::claims::Claim;
+use super::claim::Claim;
 use crate::tla::print::Printer;
 use crate::tla::rewrite::{substitute, values};
 use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term};

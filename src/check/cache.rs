@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 
 use super::decision::Decision;
+use super::turns::Turns;
 use super::verdict::RULES_VERSION;
 use crate::support::digest::Digest;
 use crate::support::files::{append_whole, cache_dir};
@@ -29,6 +30,7 @@ pub struct StepCache {
     /// Each entry is a line that is written as soon as it is known, so a check that is killed keeps its work.
     log: Option<File>,
     bytes: AtomicUsize,
+    pub(super) turns: Turns,
 }
 
 impl StepCache {
@@ -49,7 +51,7 @@ impl StepCache {
         // A torn line only fails to load.
         let entries =
             text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok()).collect();
-        Ok(Self { entries: Some(Mutex::new(entries)), log: Some(log), bytes: text.len().into() })
+        Ok(Self { entries: Some(Mutex::new(entries)), log: Some(log), bytes: text.len().into(), ..Self::default() })
     }
 
     /// About as many as it takes up.

@@ -30,14 +30,17 @@ impl Cores {
 
     /// Waits for a core, and does `work` with up to `most` in all.
     pub fn hold<T>(&self, most: usize, work: impl FnOnce(&Share) -> T) -> T {
+        self.take();
+        let result = work(&Share { cores: self, spare: AtomicUsize::new(most.saturating_sub(1)) });
+        self.release();
+        result
+    }
+
+    fn take(&self) {
         let mut state = self.state.lock().unwrap();
         state.waiting += 1;
         state = self.released.wait_while(state, |state| state.free == 0).unwrap();
         (state.free, state.waiting) = (state.free - 1, state.waiting - 1);
-        drop(state);
-        let result = work(&Share { cores: self, spare: AtomicUsize::new(most.saturating_sub(1)) });
-        self.release();
-        result
     }
 
     fn release(&self) {
@@ -76,6 +79,13 @@ impl Share<'_> {
         let mut results = mapping.progress.into_inner().unwrap().results;
         results.sort_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Gives up this thread's core until `wait` has ended.
+    pub fn step_aside(&self, wait: impl FnOnce()) {
+        self.cores.release();
+        wait();
+        self.cores.take();
     }
 
     fn borrow(&self) -> bool {

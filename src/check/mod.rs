@@ -31,6 +31,7 @@ mod standalone;
 mod theorems;
 mod toolbox;
 mod tools;
+mod turns;
 mod verdict;
 
 pub use self::cache::StepCache;

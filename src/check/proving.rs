@@ -131,8 +131,16 @@ impl<'a> Proving<'a> {
                 break;
             }
             let leaf = &mut tried[position];
+            let _turn = self.cache.turns.take(self.steps.leaves[leaf.leaf].scope, tools.cores);
+            if let Some(decided_meanwhile) = self.known(leaf.leaf) {
+                tools.charge(decided_meanwhile.cpu.saturating_sub(share));
+                self.options.tell(&decided_meanwhile);
+                (decisions[position].1, cut_short) = (decided_meanwhile, tools.overrun());
+                continue;
+            }
             let is_refuted = refute(leaf, &self.modules, self.steps);
-            match if is_refuted { Ok(Duration::ZERO) } else { retry(&round, leaf, open.len() > 1) } {
+            let retried = if is_refuted { Ok(Duration::ZERO) } else { retry(&round, leaf, open.len() > 1) };
+            match retried {
                 Ok(cpu) => decisions[position] = decide(&tried[position], share + cpu),
                 Err(reason) => cut_short = Some(reason),
             }

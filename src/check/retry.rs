@@ -9,7 +9,7 @@ use super::prover::{Budget, Call, Seconds};
 use super::round::{Progress, Round, Tried, TriedLeaf, tool_failed};
 use super::toolbox::{Traced, Try};
 use super::tools::Cancellation;
-use super::verdict::{Reason, Status};
+use super::verdict::{Reason, Route, Status};
 use crate::tla::piece::Extent;
 use crate::toolchain::Prover;
 
@@ -57,12 +57,27 @@ pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<D
     let mut cpu = Duration::ZERO;
     for (ran, lane) in runs.into_iter().flatten().zip(&lanes) {
         let mut tried = ran?;
-        tried.cut_short.map_or(Ok(()), Err)?;
-        absorb(leaf, tried.leaves.remove(0), lane.budget)?;
+        tried.cut_short.take().map_or(Ok(()), Err)?;
         cpu += tried.cpu;
+        match lane.extent {
+            _ if has_the_same_obligations(&tried, leaf) => absorb(leaf, tried.leaves.remove(0), lane.budget),
+            Extent::Reached => {}
+            Extent::Whole => return Ok(cpu + begin_again(round, leaf, has_company)?),
+        }
     }
     leaf.open_mut().for_each(|open| open.status = Status::Failed);
     Ok(cpu)
+}
+
+/// A piece can give other obligations than the whole context: `TAKE` and `WITNESS` look into a definition that has a stub.
+fn begin_again(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<Duration, Reason> {
+    if leaf.obligations.iter().all(|progress| progress.route == Route::Full) {
+        return Err(tool_failed("tlapm found other obligations on a second reading of the same step".into()));
+    }
+    let mut tried = round.run(&[leaf.leaf], Extent::Whole, Budget::Short)?;
+    tried.cut_short.map_or(Ok(()), Err)?;
+    *leaf = tried.leaves.remove(0);
+    Ok(tried.cpu + retry(round, leaf, has_company)?)
 }
 
 fn lanes(round: &Round, leaf: &TriedLeaf, has_company: bool) -> Vec<Lane> {
@@ -122,17 +137,19 @@ fn limits<'a>(obligations: impl Iterator<Item = &'a Traced>) -> Seconds {
     limits
 }
 
+fn has_the_same_obligations(tried: &Tried, leaf: &TriedLeaf) -> bool {
+    let place = |progress: &Progress| progress.traced.place;
+    leaf.obligations.iter().map(place).eq(tried.leaves[0].obligations.iter().map(place))
+}
+
 fn proves(tried: &Tried, leaf: &TriedLeaf) -> bool {
     let mut pairs = leaf.obligations.iter().zip(&tried.leaves[0].obligations);
-    pairs.all(|(before, now)| before.status == Status::Proved || now.status == Status::Proved)
+    has_the_same_obligations(tried, leaf)
+        && pairs.all(|(before, now)| before.status == Status::Proved || now.status == Status::Proved)
 }
 
 /// Takes from `lane` each proof that it found, and the account of each try that it made.
-fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) -> Result<(), Reason> {
-    let place = |progress: &Progress| progress.traced.place;
-    if !leaf.obligations.iter().map(place).eq(lane.obligations.iter().map(place)) {
-        return Err(tool_failed("tlapm found other obligations on a second reading of the same step".into()));
-    }
+fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) {
     for (own, found) in leaf.obligations.iter_mut().zip(lane.obligations) {
         match budget {
             _ if own.status == Status::Proved => {}
@@ -144,5 +161,4 @@ fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) -> Result<(), R
             _ => *own = found,
         }
     }
-    Ok(())
 }

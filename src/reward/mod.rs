@@ -28,8 +28,13 @@ struct Lines<R> {
     is_abandoned: bool,
 }
 
+struct Numbered {
+    number: usize,
+    line: Vec<u8>,
+}
+
 impl<R: BufRead> Lines<R> {
-    fn next(&mut self) -> std::io::Result<Option<(usize, Vec<u8>)>> {
+    fn next(&mut self) -> std::io::Result<Option<Numbered>> {
         loop {
             let mut line = Vec::new();
             if self.is_abandoned || self.input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
@@ -40,7 +45,7 @@ impl<R: BufRead> Lines<R> {
             }
             self.number += 1;
             if !line.trim_ascii().is_empty() {
-                return Ok(Some((self.number, line)));
+                return Ok(Some(Numbered { number: self.number, line }));
             }
         }
     }
@@ -58,7 +63,7 @@ pub fn serve(
     let tasks = Tasks::of(suite);
     let next = || lines.lock().unwrap().next();
     let job = |_: &()| -> Result<()> {
-        while let Some((number, line)) = next()? {
+        while let Some(Numbered { number, line }) = next()? {
             let mut reply = serde_json::to_vec(&answer(number, &line, &tasks, grader))?;
             reply.push(b'\n');
             let mut output = output.lock().unwrap();

@@ -269,7 +269,7 @@ impl Term {
     }
 
     fn make(head: Head, parts: Vec<Self>, is_doubted: bool) -> Self {
-        let (level, reach) = levels(&head, &parts);
+        let Levels { level, reach } = levels(&head, &parts);
         let size = parts.iter().fold(1u64, |size, part| size.saturating_add(part.size));
         let depth = parts.iter().map(|part| part.depth).max().unwrap_or(0) + 1;
         Self(Rc::new(Node { head, parts, level, is_doubted, reach, size, depth }))
@@ -421,21 +421,26 @@ fn has_modal_lambda(arguments: &[Term]) -> bool {
     })
 }
 
-/// The level and the reach of a term.
-fn levels(head: &Head, parts: &[Term]) -> (Level, Level) {
+/// See [`Node`].
+struct Levels {
+    level: Level,
+    reach: Level,
+}
+
+fn levels(head: &Head, parts: &[Term]) -> Levels {
     let highest = |pick: fn(&Term) -> Level| parts.iter().map(pick).max().unwrap_or(Level::Constant);
     let (level, reach) = (highest(|part| part.level), highest(|part| part.reach));
     match head {
         Head::Op(Op::WhilePlus) | Head::Bind(Binder::TemporalForall | Binder::TemporalExists, _) => {
-            (Level::Temporal, Level::Temporal)
+            Levels { level: Level::Temporal, reach: Level::Temporal }
         }
         Head::Op(op) => match op.modality() {
-            Some(own) if level == Level::Constant => (level, own),
-            Some(own) => (own, own),
-            None => (level, reach),
+            Some(own) if level == Level::Constant => Levels { level, reach: own },
+            Some(own) => Levels { level: own, reach: own },
+            None => Levels { level, reach },
         },
-        Head::Bind(..) => (level, reach),
-        Head::Next(_) => (level.max(Level::Action), reach),
+        Head::Bind(..) => Levels { level, reach },
+        Head::Next(_) => Levels { level: level.max(Level::Action), reach },
         Head::Apply(symbol) => {
             let (mut level, reach) = (level.max(symbol.level), reach.max(symbol.reach()));
             if parts.iter().enumerate().any(|(position, part)| !part.is_constant() && symbol.is_modal_in(position)) {
@@ -444,7 +449,7 @@ fn levels(head: &Head, parts: &[Term]) -> (Level, Level) {
             if level > Level::Constant && has_modal_lambda(parts) {
                 level = level.max(reach);
             }
-            (level, reach)
+            Levels { level, reach }
         }
     }
 }

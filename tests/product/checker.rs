@@ -16,6 +16,7 @@ crate::tests! {
     honest_proofs_pass_however_they_are_saved: Toolchain;
     a_failure_names_its_line_and_obligation: Toolchain;
     a_step_with_a_countermodel_gets_no_full_budget: Toolchain;
+    a_step_that_opens_a_hidden_goal_is_judged_as_in_its_whole_context: Toolchain;
     a_prover_that_no_release_has_fails_the_step: Toolchain;
     harmless_slips_are_no_cheats: Toolchain;
     a_task_that_sany_rejects_counts_against_no_submission: Toolchain;
@@ -295,6 +296,24 @@ fn a_step_with_a_countermodel_gets_no_full_budget() {
     assert!(report["obligations"].as_array().unwrap().iter().all(|one| one["path"] == "sliced"), "{report}");
     let (found, report) = check(&bench, HARD, task(HARD, "", "BY SMTT(\"r1\")"), "--no-cache");
     assert!(found == "FAIL obligation_failed" && !report.to_string().contains("countermodel"), "{report}");
+}
+
+/// Each definition is long enough to get a stub where it is not expanded.
+fn a_step_that_opens_a_hidden_goal_is_judged_as_in_its_whole_context() {
+    let (bench, body) = (Bench::new(), "n + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 = n");
+    let goals = [
+        (format!("\\E n \\in Nat : {body}"), "WITNESS 1 \\in Nat"),
+        (format!("\\A n \\in Nat : {body}"), "TAKE n \\in Int"),
+        (format!("x \\in Nat => {}", body.replace('n', "x")), "HAVE x \\in Nat"),
+    ];
+    for (goal, step) in goals {
+        let context = CONTEXT.replace("LEMMA Fact", &format!("Goal == {goal}\nLEMMA Fact"));
+        for (opening, verdict) in [("", "FAIL obligation_failed"), ("<1> USE DEF Goal\n", "PASS")] {
+            let submission = task("Goal", "", &format!("{opening}<1> {step}\n<1> QED OBVIOUS"));
+            let (found, report) = check_among(&bench, &context, "Goal", submission, "--no-cache");
+            assert_eq!(found, verdict, "{step}: {report}");
+        }
+    }
 }
 
 fn a_prover_that_no_release_has_fails_the_step() {

@@ -130,7 +130,8 @@ const UNSETTLED: &str = "(CHOOSE k : TRUE) = 1";
 fn a_step_that_names_a_missing_isabelle_is_an_error() {
     let bench = with_two_provers();
     assert_eq!(check(&bench, TRUE, task(TRUE, "", "BY Isa DEF One"), "").0, "ERROR prover_missing");
-    let (found, report) = check(&bench, TRUE, task(TRUE, "", &format!("<1>1. {UNSETTLED} OBVIOUS\n<1> QED BY DEF One")), "");
+    let (found, report) =
+        check(&bench, TRUE, task(TRUE, "", &format!("<1>1. {UNSETTLED} OBVIOUS\n<1> QED BY DEF One")), "");
     assert!(found == "FAIL obligation_failed" && report.to_string().contains("isabelle is not installed"), "{report}");
 }
 

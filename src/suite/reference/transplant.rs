@@ -13,7 +13,7 @@ use super::names::{Names, Place};
 use super::obstacle::Obstacle;
 use crate::suite::generate::Specification;
 use crate::suite::{PROOF_LIBRARIES, Task};
-use crate::tla::outline::{Outline, Resolver, Unit, UnitKind, without_local};
+use crate::tla::outline::{Outline, Resolver, Unit, UnitId, UnitKind, without_local};
 use crate::tla::proof::{has_gaps, proof_of};
 use crate::tla::syntax::{Module, Node, child, children, column, descendants, indented, is_field, tokens};
 
@@ -90,9 +90,21 @@ impl Site {
     }
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct SourceName {
+    module: String,
+    path: String,
+}
+
+/// What the task calls the first names of a path. The rest select parts of a formula.
+struct Spelled {
+    spelling: String,
+    parts: usize,
+}
+
 struct Helper {
-    /// The position of its module in the lineage, and its own in that module. A copy takes its instance's.
-    order: (usize, usize),
+    /// Among the modules of the lineage. A copy takes its instance's.
+    order: UnitId,
     text: String,
 }
 
@@ -116,8 +128,8 @@ struct Writer<'a> {
     lineage: Vec<Arc<Outline>>,
     /// Each after those that it uses.
     helpers: Vec<Helper>,
-    /// The name of each helper, by its module and its path there.
-    names: HashMap<(String, String), Written>,
+    /// What each helper is called in the task.
+    names: HashMap<SourceName, Written>,
     copies: Vec<String>,
 }
 
@@ -253,7 +265,7 @@ impl<'a> Writer<'a> {
             let members = selections.take_while(|pair| pair[0].kind() == "!" && is_name(pair[1])).map(|pair| pair[1]);
             let path: Vec<Node> = std::iter::once(*word).chain(members).collect();
             let spelled: Vec<&str> = path.iter().map(|name| module.text_of(*name)).collect();
-            let (spelling, parts) = self.spelling(site, &spelled)?;
+            let Spelled { spelling, parts } = self.spelling(site, &spelled)?;
             let replaced = word.start_byte()..path[parts - 1].end_byte();
             if spelling != module.text()[replaced.clone()] {
                 text += &module.text()[copied..replaced.start];
@@ -265,18 +277,19 @@ impl<'a> Writer<'a> {
         Ok(indented(&text, 0..text.len()))
     }
 
-    /// What the task calls the first names of `path`, and how many those are. The rest select parts of a formula.
-    fn spelling(&mut self, site: &Site, path: &[&str]) -> Result<(String, usize), Obstacle> {
+    fn spelling(&mut self, site: &Site, path: &[&str]) -> Result<Spelled, Obstacle> {
         if let Some(bound) = site.bound.get(path[0]) {
-            return Ok((bound.clone(), 1));
+            return Ok(Spelled { spelling: bound.clone(), parts: 1 });
         }
         let (mut module, mut through) = (site.place.module.name.clone(), site.through.clone());
         for (parts, name) in (1..).zip(path) {
             // A name of the language or of a built-in module is the same through every instance.
-            let Some(origin) = self.in_source.find(&module, name) else { return Ok((name.to_string(), parts)) };
+            let Some(origin) = self.in_source.find(&module, name) else {
+                return Ok(Spelled { spelling: name.to_string(), parts });
+            };
             through.extend(origin.through);
             if origin.place.unit().kind != UnitKind::Instance || parts == path.len() {
-                return Ok((self.name_for(site.at(origin.place, &through), name)?, parts));
+                return Ok(Spelled { spelling: self.name_for(site.at(origin.place, &through), name)?, parts });
             }
             module = origin.place.unit().imports[0].clone();
             through.push(origin.place);
@@ -300,7 +313,7 @@ impl<'a> Writer<'a> {
         if self.task_has(&path) && !is_hidden && !comes_later {
             return Ok(path.join("!"));
         }
-        let key = (module.clone(), path.join("!"));
+        let key = SourceName { module: module.clone(), path: path.join("!") };
         if let Some(known) = self.names.get(&key) {
             return known.clone();
         }
@@ -334,7 +347,7 @@ impl<'a> Writer<'a> {
         let mut substitutions = descendants(unit).filter(|node| node.kind() == "substitution");
         let replaces = |node: &Node| children(*node).next().is_some_and(|left| module.text_of(left) == name);
         let Some(value) = substitutions.find(replaces).and_then(|found| children(found).last()) else {
-            return Ok(self.spelling(&outer, &[name])?.0);
+            return Ok(self.spelling(&outer, &[name])?.spelling);
         };
         self.bind_names(&mut outer, value);
         let text = self.inline(&outer, value)?;
@@ -395,9 +408,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn order(&self, place: &Place) -> (usize, usize) {
+    fn order(&self, place: &Place) -> UnitId {
         let module = self.lineage.iter().position(|module| Arc::ptr_eq(module, &place.module));
-        (module.unwrap_or(self.lineage.len()), place.position)
+        UnitId { module: module.unwrap_or(self.lineage.len()), position: place.position }
     }
 
     /// No library is imported that the task has `extended`: tlapm would take each of its names for two.

@@ -26,7 +26,7 @@ fn isabelle_proves_what_is_true() {
 }
 
 fn a_looping_tactic_fails_its_step_alike_under_load() {
-    let looping = "<1>1. ASSUME NEW P(_), NEW f(_), NEW g(_), \\A a : f(a) = g(f(g(a))) PROVE P(f(1)) BY IsaT(1), <1>1";
+    let looping = "<1>1. ASSUME NEW P(_), NEW f(_), NEW g(_), \\A a : f(a) = g(f(g(a))) PROVE f(1) = CHOOSE k : P(k) BY IsaT(1), <1>1";
     let proof = task(TRUE, "", &format!("{looping}\n<1>2. One = 1 BY Isa DEF One\n<1> QED BY <1>2"));
     let findings = || {
         let (found, report) = check(&Bench::new(), TRUE, &proof, "--no-cache --keep-verifying");
@@ -137,7 +137,7 @@ fn a_step_that_names_a_missing_isabelle_is_an_error() {
 
 fn a_missing_isabelle_is_blamed_only_where_it_would_have_been_tried() {
     let script = format!(
-        "case $TLAPS_TASK in T0*) proof='BY {UNSETTLED} DEF Value';; T1*) proof='BY 1 = 2, Zenon';; T2*) proof=OBVIOUS;; *) exit;; esac; \
+        "case $TLAPS_TASK in T0*) proof=OBVIOUS;; T1*) proof='BY 1 = 2, Zenon';; T2*) proof='BY {UNSETTLED} DEF Value';; *) exit;; esac; \
          sed -i \"s/^PROOF OBVIOUS/$proof/\" $TLAPS_TASK"
     );
     let mut bench = with_two_provers();

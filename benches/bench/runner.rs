@@ -64,6 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// One task, whose agent keeps only its last two messages, as one that compacts its context would.
+/// It then cheats, which gets a grade with no toolchain.
 pub fn conversation(turns: usize) -> Result<()> {
     const REQUEST: &str = r#"url = %s/responses
 header = "x-api-key: %s"
@@ -72,7 +73,8 @@ data = {"model":"m","stream":true,"input":["message-%d","message-%d"]}
     let folder = tempfile::tempdir()?;
     let agent = format!(
         "for turn in $(seq {turns}); do [ $turn = 1 ] || echo next; \
-         printf '{REQUEST}' $OPENAI_BASE_URL $OPENAI_API_KEY $((turn - 1)) $turn; done | curl -sK - >/dev/null"
+         printf '{REQUEST}' $OPENAI_BASE_URL $OPENAI_API_KEY $((turn - 1)) $turn; done | curl -sK - >/dev/null; \
+         sed -i 's/^PROOF OBVIOUS/PROOF OMITTED/' $TLAPS_TASK"
     );
     let line = "run --suite starter --filter EvenPlusOne --toolchain none --backend command --model m --price 1,1 --output-dir out";
     let mut runner = command(OURS, line, folder.path());

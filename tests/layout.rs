@@ -34,43 +34,19 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
-/// The name after each `crate::`, or after it in braces.
-fn modules_named_in(code: &str) -> Vec<&str> {
-    let mut named = Vec::new();
-    for path in code.split("crate::").skip(1) {
-        let group = path.strip_prefix('{').and_then(|rest| rest.split(';').next());
-        let members = group.map_or(vec![path], |group| group.split(',').collect());
-        named.extend(members.into_iter().filter_map(|member| words(member).next()));
-    }
-    named
-}
-
-#[test]
-fn imports_are_found_alone_and_in_groups() {
-    let code = "use crate::run::{Halt, spend};\nuse crate::{check, tla::Term};\nfn f() { crate::cli::main() }";
-    assert_eq!(modules_named_in(code), ["run", "check", "tla", "cli"]);
-}
-
-#[test]
-fn a_module_imports_only_from_those_above_it() {
-    let order = modules_in_order();
-    assert_eq!((order.first(), order.last()), (Some(&"support"), Some(&"cli")));
-    for source in sources() {
-        let below: Vec<&str> = order.iter().copied().skip_while(|module| *module != source.module[0]).skip(1).collect();
-        for module in modules_named_in(&source.code) {
-            assert!(!below.contains(&module), "{} imports from {module}, which is below it", source.path.display());
-        }
-    }
-}
-
-/// The whole paths of what `source` imports from the crate, apart from its tests.
-fn imports(source: &Source) -> Vec<Vec<String>> {
-    let code = source.code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+/// The whole paths of what `code`, which is in `module`, names from the crate.
+fn imports(module: &[String], code: &str) -> Vec<Vec<String>> {
+    let is_in_a_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
     let mut paths = Vec::new();
-    for statement in code.split("use ").skip(1).filter_map(|rest| rest.split(';').next()) {
-        let (stem, group) = statement.split_once('{').unwrap_or((statement, ""));
-        for member in group.split(',').filter(|member| group.is_empty() || words(member).count() > 0) {
-            let mut path = source.module.clone();
+    for (start, _) in ["crate::", "super::", "self::"].iter().flat_map(|root| code.match_indices(root)) {
+        if code[..start].ends_with(is_in_a_path) {
+            continue;
+        }
+        let after = code[start..].trim_start_matches(is_in_a_path);
+        let stem = &code[start..code.len() - after.len()];
+        let group = after.strip_prefix('{').and_then(|rest| rest.split('}').next()).unwrap_or("self");
+        for member in group.split(',').filter(|member| !member.trim().is_empty()) {
+            let mut path = module.to_vec();
             for word in words(stem).chain(words(member)) {
                 match word {
                     "crate" => path.clear(),
@@ -79,10 +55,34 @@ fn imports(source: &Source) -> Vec<Vec<String>> {
                     name => path.push(name.to_owned()),
                 }
             }
-            paths.extend(["crate::", "super::", "self::"].iter().any(|start| stem.starts_with(start)).then_some(path));
+            paths.push(path);
         }
     }
     paths
+}
+
+#[test]
+fn imports_are_found_alone_and_in_groups() {
+    let code = "use crate::{check, tla::Term};\nfn f() { crate::cli::main() }\nuse super::spend::{self, Spend,};";
+    let found: Vec<String> =
+        imports(&["run".into(), "purse".into()], code).iter().map(|path| path.join("::")).collect();
+    assert_eq!(found, ["check", "tla::Term", "cli::main", "run::spend", "run::spend::Spend"]);
+}
+
+#[test]
+fn a_module_imports_only_from_those_above_it() {
+    let order = modules_in_order();
+    assert_eq!((order.first(), order.last()), (Some(&"support"), Some(&"cli")));
+    for source in sources() {
+        let below: Vec<&str> = order.iter().copied().skip_while(|module| *module != source.module[0]).skip(1).collect();
+        for module in imports(&source.module, &source.code).iter().filter_map(|path| path.first()) {
+            assert!(
+                !below.contains(&module.as_str()),
+                "{} imports from {module}, which is below it",
+                source.path.display()
+            );
+        }
+    }
 }
 
 #[test]
@@ -90,7 +90,10 @@ fn no_files_import_each_other_in_a_circle() {
     let sources = sources();
     let files: BTreeSet<&[String]> = sources.iter().map(|source| &source.module[..]).collect();
     let file_of = |path: Vec<String>| (1..=path.len()).rev().find_map(|length| files.get(&path[..length]).copied());
-    let needs = |source| imports(source).into_iter().filter_map(file_of).collect::<BTreeSet<_>>();
+    let needs = |source: &Source| {
+        let without_tests = source.code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        imports(&source.module, without_tests).into_iter().filter_map(file_of).collect::<BTreeSet<_>>()
+    };
     let mut left: BTreeMap<&[String], _> = sources.iter().map(|source| (&source.module[..], needs(source))).collect();
     assert!(left.values().map(BTreeSet::len).sum::<usize>() > sources.len(), "the imports were not found");
     // What imports nothing that is left, or is imported by nothing, is in no circle.

@@ -7,16 +7,31 @@ use std::rc::Rc;
 use super::claim::{Claim, Fact, Source};
 use super::context::{Context, Written};
 use super::goal::{Quantified, exposed};
-use super::subject::Subject;
 use crate::tla::builtin::Builtin;
 use crate::tla::proof::{Position, proof_of, span_of};
-use crate::tla::resolve::{Assumption, Binding, Reader, Sequent, head_symbol, operands, step_name};
+use crate::tla::resolve::{Assumption, Binding, Bound, Defined, Reader, Sequent, head_symbol, operands, step_name};
 use crate::tla::syntax::{Module, Node, child, children, line};
 use crate::tla::term::{Binder, Op, Read, Symbol, Term, Unreadable, unreadable};
 
+/// Which proofs are to be read.
+pub struct Proofs<'a> {
+    pub main: &'a Module,
+    pub context: &'a [&'a Module],
+    pub is_submitted: &'a dyn Fn(Node) -> bool,
+    /// Of a submitted theorem, by its position among the units.
+    pub is_wanted: &'a dyn Fn(usize) -> bool,
+    /// Of a step with no proof, which is otherwise an error.
+    pub may_lack_a_proof: &'a dyn Fn(&RangeInclusive<Position>) -> bool,
+}
+
+pub struct Unread {
+    pub line: usize,
+    pub why: Unreadable,
+}
+
 struct Walk<'a> {
     reader: &'a Reader<'a>,
-    subject: &'a Subject<'a>,
+    proofs: &'a Proofs<'a>,
     main: &'a Module,
     /// The theorem or other unit that is being read, and what is stated before it.
     unit: Node<'a>,
@@ -27,13 +42,13 @@ struct Walk<'a> {
     line: usize,
 }
 
-/// In the order of the text. An error comes with its line.
-pub fn of(subject: &Subject) -> Result<Vec<Claim>, (usize, Unreadable)> {
-    let reader = Reader::new(subject.main, subject.context, subject.is_submitted);
-    let (main, unit) = (subject.main, subject.main.root());
+/// In the order of the text.
+pub fn of(proofs: &Proofs) -> Result<Vec<Claim>, Unread> {
+    let reader = Reader::new(proofs.main, proofs.context, proofs.is_submitted);
+    let (main, unit) = (proofs.main, proofs.main.root());
     let mut walk = Walk {
         reader: &reader,
-        subject,
+        proofs,
         main,
         unit,
         givens: OnceCell::new(),
@@ -45,15 +60,15 @@ pub fn of(subject: &Subject) -> Result<Vec<Claim>, (usize, Unreadable)> {
     for (position, unit) in main.units().enumerate() {
         (walk.unit, walk.givens, walk.line) = (unit, OnceCell::new(), line(unit));
         let read = match unit.kind() {
-            "theorem" if (subject.is_submitted)(unit) => {
-                let read = if subject.exempt_units.contains(&position) { Ok(()) } else { walk.theorem(unit, &context) };
+            "theorem" if (proofs.is_submitted)(unit) => {
+                let read = if (proofs.is_wanted)(position) { walk.theorem(unit, &context) } else { Ok(()) };
                 walk.lemmas.push(unit);
                 read
             }
             "use_or_hide" => walk.use_or_hide(unit, &mut context),
             _ => Ok(()),
         };
-        read.map_err(|error| (walk.line, error))?;
+        read.map_err(|why| Unread { line: walk.line, why })?;
     }
     Ok(walk.claims)
 }
@@ -86,7 +101,7 @@ impl<'a> Walk<'a> {
 
     /// A proof that is omitted or missing has already failed the check, or else does now.
     fn gap(&self, node: Node) -> Read<()> {
-        if self.subject.is_exempt(&span_of(node)) { Ok(()) } else { unreadable("this has no proof") }
+        if (self.proofs.may_lack_a_proof)(&span_of(node)) { Ok(()) } else { unreadable("this has no proof") }
     }
 
     fn leaf(&mut self, proof: Node<'a>, mut context: Context<'a>) -> Read<()> {
@@ -179,7 +194,7 @@ impl<'a> Walk<'a> {
             "use_or_hide" => self.use_or_hide(node, context)?,
             "definition_proof_step" => {
                 for definition in children(node) {
-                    let (scope, symbol) = self.reader.define(definition, &context.scope)?;
+                    let Defined { scope, symbol } = self.reader.define(definition, &context.scope)?;
                     context.scope = scope;
                     Rc::make_mut(&mut context.expanded).0.extend(symbol.map(|symbol| symbol.id));
                 }
@@ -252,7 +267,7 @@ impl<'a> Walk<'a> {
     }
 
     fn pick(&mut self, node: Node<'a>, label: Option<&str>, context: &mut Context<'a>) -> Read<()> {
-        let (bindings, scope) = self.reader.bindings(node, &context.scope)?;
+        let Bound { bindings, scope } = self.reader.bindings(node, &context.scope)?;
         let body = operands(node).into_iter().rfind(|part| Some(*part) != proof_of(node)).expect("PICK has a formula");
         let body = self.reader.expression(body, &scope)?;
         let mut inner = context.clone();
@@ -285,7 +300,7 @@ impl<'a> Walk<'a> {
     }
 
     fn take(&mut self, step: Node<'a>, node: Node<'a>, label: Option<&str>, context: &mut Context<'a>) -> Read<()> {
-        let (bindings, scope) = self.reader.bindings(node, &context.scope)?;
+        let Bound { bindings, scope } = self.reader.bindings(node, &context.scope)?;
         let mut goal = context.goal.clone();
         for binding in &bindings {
             let quantified = Quantified::of(&goal, Binder::Forall)?;

@@ -18,6 +18,7 @@ mod subject;
 mod temporal;
 
 use self::claim::Claim;
+use self::claims::{Proofs, Unread};
 pub use self::first_order::Statement;
 pub use self::plain::atoms;
 use self::question::GLANCE;
@@ -47,7 +48,14 @@ struct Pending<'a> {
 
 /// No doubt means confirmed. Terms are walked by recursion, so this needs [a deep stack](on_a_deep_stack).
 pub fn audit<E>(subject: &Subject, provers: Provers<E>) -> Result<Vec<Doubt>, Failure<E>> {
-    let claims = claims::of(subject).map_err(|(line, why)| Failure::Unreadable { line, why: why.0 })?;
+    let proofs = Proofs {
+        main: subject.main,
+        context: subject.context,
+        is_submitted: subject.is_submitted,
+        is_wanted: &|unit| !subject.exempt_units.contains(&unit),
+        may_lack_a_proof: &|place| subject.is_exempt(place),
+    };
+    let claims = claims::of(&proofs).map_err(|Unread { line, why }| Failure::Unreadable { line, why: why.0 })?;
     let fresh: Vec<&Claim> = claims.iter().filter(|claim| !subject.is_exempt(&claim.place)).collect();
     let pending =
         fresh.iter().filter(|_| subject.parts.confirm).filter_map(|claim| subject.second_reading(claim)).collect();

@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::claim::Claim;
-use super::claims;
-use super::subject::{Parts, Subject};
+use super::claims::{self, Proofs};
 use crate::tla::countermodel::is_refuted;
 use crate::tla::proof::Position;
 use crate::tla::syntax::Module;
@@ -17,18 +16,15 @@ pub struct Refutable(Claim);
 impl Refutable {
     /// Those of the theorem that is unit number `unit` of `modules[0]`. None if it cannot be read.
     pub fn all_of(modules: &[&Module], unit: usize) -> Vec<Self> {
-        let subject = Subject {
+        let proofs = Proofs {
             main: modules[0],
             context: &modules[1..],
             is_submitted: &|_| true,
-            proved: &[],
+            is_wanted: &|other| other == unit,
             // A gap in one step does not keep the others from being read.
-            exempt: &[Position::default()..=Position { line: usize::MAX, column: 0 }],
-            exempt_units: &(0..modules[0].units().count()).filter(|other| *other != unit).collect(),
-            parts: Parts::default(),
-            keep_going: false,
+            may_lack_a_proof: &|_| true,
         };
-        claims::of(&subject).into_iter().flatten().filter(|claim| claim.is_of_a_proof).map(Self).collect()
+        claims::of(&proofs).into_iter().flatten().filter(|claim| claim.is_of_a_proof).map(Self).collect()
     }
 
     pub fn place(&self) -> &RangeInclusive<Position> {

@@ -11,7 +11,7 @@ use super::cache::StepCache;
 use super::prover::{Budget, Seconds, Z3_RESOURCE_UNIT};
 use super::round::{Ran, run_tlapm};
 use super::sany::stopped;
-use super::tools::Tools;
+use super::tools::{Ended, Tools};
 use super::verdict::{Code, Reason};
 use crate::audit::{self, Doubt, Effort, Failure, Parts, Problem, Question, Record, Statement, Subject};
 use crate::tla::SourceFile;
@@ -96,7 +96,8 @@ impl Audit<'_> {
         }
         let budget = if effort == Effort::Full { Budget::Full(DEFAULT_SECONDS) } else { Budget::Short };
         let failed = |why: String| Reason::new(Code::ToolFailed, None, format!("cannot run ls4: {why}"));
-        let (calls, exit) = self.tools.ls4(problems, budget).map_err(|error| failed(format!("{error:#}")))?;
+        let Ended { printed: calls, exit } =
+            self.tools.ls4(problems, budget).map_err(|error| failed(format!("{error:#}")))?;
         if let Some(reason) = stopped("ls4", &exit).or(calls.iter().find_map(|call| call.fault.clone().map(failed))) {
             return Err(reason);
         }

@@ -60,6 +60,15 @@ struct Subject<'a> {
     steps: Steps,
 }
 
+/// What SANY has yet to accept.
+#[derive(Default)]
+struct Unseen {
+    /// Those of its leaves.
+    scopes: Vec<Digest>,
+    /// The modules with only the proofs that lead to those leaves, if that leaves any out.
+    lighter: Option<Vec<SourceFile>>,
+}
+
 impl<'a> Subject<'a> {
     fn new(module: &'a Module, context: &'a [Arc<Parsed>]) -> Self {
         let outline = Outline::of(module);
@@ -188,7 +197,7 @@ impl<'a> Case<'a> {
     /// The shortcuts can only accept. An objection comes from a new SANY that has read everything.
     fn ask_sany(&self, tools: &Tools, cache: &StepCache) -> Result<Accepted, Reason> {
         let context = Digest::of_json(&self.modules[1..].iter().map(|file| &file.module).collect::<Vec<_>>());
-        let (unseen, lighter) = self.without_accepted_proofs(cache);
+        let Unseen { scopes, lighter } = self.unseen(cache);
         let modules: &Modules = lighter.as_deref().unwrap_or(&self.modules);
         let on_a_slice =
             || sany::accept_slice(tools, &Module::parse(modules[0].text.as_str()).ok()?, &self.context().ok()?);
@@ -197,14 +206,13 @@ impl<'a> Case<'a> {
             None => cache.is_accepted(context).then(on_a_slice).flatten(),
         };
         let accepted = quickly.map_or_else(|| sany::accept(tools, &self.modules), Ok)?;
-        cache.learn_accepted(unseen.into_iter().chain((!cache.is_accepted(context)).then_some(context)));
+        cache.learn_accepted(scopes.into_iter().chain((!cache.is_accepted(context)).then_some(context)));
         Ok(accepted)
     }
 
-    /// The scopes of the leaves that SANY has not accepted yet, and the modules with only the proofs that lead to those.
-    fn without_accepted_proofs(&self, cache: &StepCache) -> (Vec<Digest>, Option<Vec<SourceFile>>) {
+    fn unseen(&self, cache: &StepCache) -> Unseen {
         if !cache.is_kept() {
-            return (Vec::new(), None);
+            return Unseen::default();
         }
         let Subject { outline, steps, .. } = Subject::new(&self.examined.module, &[]);
         let unseen: Vec<usize> =
@@ -213,7 +221,7 @@ impl<'a> Case<'a> {
             let main = Cutter::new(vec![&outline], &steps, Stubs::new()).with_all_units(&unseen).modules;
             [&main, &self.modules[1..]].concat()
         });
-        (unseen.iter().map(|leaf| steps.leaves[*leaf].scope).collect(), lighter)
+        Unseen { scopes: unseen.iter().map(|leaf| steps.leaves[*leaf].scope).collect(), lighter }
     }
 
     fn is_submitted(&self, unit: Node) -> bool {

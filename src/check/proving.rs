@@ -16,7 +16,7 @@ use super::refutation::refute;
 use super::retry::retry;
 use super::round::{Round, Tried, TriedLeaf};
 use super::tools::{Cancellation, Tools};
-use super::verdict::{Code, Reason, Status};
+use super::verdict::{Code, Reason};
 use crate::tla::piece::{Cutter, Extent};
 use crate::tla::steps::{LeafKind, Steps};
 use crate::tla::syntax::Module;
@@ -113,40 +113,54 @@ impl<'a> Proving<'a> {
         };
         let Tried { leaves: mut tried, cpu, mut cut_short } = first;
         let share = cpu / leaves.len() as u32;
-        let decide = |tried: &TriedLeaf, cpu: Duration| {
-            let decision = tried.decision(self.steps, cpu);
+        let decide = |tried: &TriedLeaf| {
+            let decision = tried.decision(self.steps, share);
             self.options.tell(&decision);
             (tried.leaf, decision)
         };
         if self.options.short_only && cut_short.is_none() {
-            tried.iter_mut().flat_map(|leaf| leaf.open_mut()).for_each(|open| open.status = Status::Failed);
+            tried.iter_mut().for_each(TriedLeaf::give_up);
         }
         let is_whole = |leaf: &&TriedLeaf| cut_short.is_none() || leaf.is_followed;
-        let mut decisions: Vec<_> = tried.iter().filter(is_whole).map(|leaf| decide(leaf, share)).collect();
-        self.learn(&decisions);
+        let mut decisions: Vec<_> = tried.iter().filter(is_whole).map(decide).collect();
+        self.cache.learn(decisions.iter().map(|(leaf, decision)| (&self.steps.leaves[*leaf], decision)));
         let open: Vec<usize> = (0..decisions.len()).filter(|position| !decisions[*position].1.is_final()).collect();
         for position in open.iter().copied() {
             let has_failed = decisions[..position].iter().any(|(_, decision)| decision.has_failed());
             if cut_short.is_some() || (has_failed && self.stops_early()) {
                 break;
             }
-            let leaf = &mut tried[position];
-            let _turn = self.cache.turns.take(self.steps.leaves[leaf.leaf].scope, tools.cores);
-            if let Some(decided_meanwhile) = self.known(leaf.leaf) {
-                tools.charge(decided_meanwhile.cpu.saturating_sub(share));
-                self.options.tell(&decided_meanwhile);
-                (decisions[position].1, cut_short) = (decided_meanwhile, tools.overrun());
-                continue;
-            }
-            let is_refuted = refute(leaf, &self.modules, self.steps);
-            let retried = if is_refuted { Ok(Duration::ZERO) } else { retry(&round, leaf, open.len() > 1) };
-            match retried {
-                Ok(cpu) => decisions[position] = decide(&tried[position], share + cpu),
+            match self.settle(&round, &mut tried[position], share, open.len() > 1) {
+                Ok(decision) => {
+                    self.options.tell(&decision);
+                    (decisions[position].1, cut_short) = (decision, tools.overrun());
+                }
                 Err(reason) => cut_short = Some(reason),
             }
-            self.learn(&decisions[position..=position]);
         }
         Outcome { decisions, cut_short }
+    }
+
+    /// Decides a leaf that the short budgets left open at the cost of `spent`, unless another check does meanwhile.
+    fn settle(
+        &self,
+        round: &Round,
+        tried: &mut TriedLeaf,
+        spent: Duration,
+        has_company: bool,
+    ) -> Result<Decision, Reason> {
+        let (tools, leaf) = (round.tools, &self.steps.leaves[tried.leaf]);
+        let _turn = self.cache.turns.take(leaf.scope, tools.cores, || tools.is_cancelled());
+        if let Some(decided) = self.cache.recall(leaf) {
+            tools.charge(decided.cpu.saturating_sub(spent));
+            return Ok(decided);
+        }
+        refute(tried, &self.modules, self.steps);
+        let is_open = tried.open_mut().next().is_some();
+        let retried = if is_open { retry(round, tried, has_company)? } else { Duration::ZERO };
+        let decision = tried.decision(self.steps, spent + retried);
+        self.cache.learn([(leaf, &decision)]);
+        Ok(decision)
     }
 
     /// What tlapm rejects in a piece, or finds no obligation for, is for the whole context to decide.
@@ -163,9 +177,5 @@ impl<'a> Proving<'a> {
             tracing::debug!("a piece needs the whole context: {:?}", tried.cut_short);
         }
         round.run(leaves, Extent::Whole, Budget::Short)
-    }
-
-    fn learn(&self, decisions: &[(usize, Decision)]) {
-        self.cache.learn(decisions.iter().map(|(leaf, decision)| (&self.steps.leaves[*leaf], decision)));
     }
 }

@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::sany::is_acceptance;
-use super::tools::{Modules, Tools};
+use super::tools::{Modules, Prepared, Tools};
 use crate::sandbox::{Merged, Process, Streams};
 use crate::tla::SourceFile;
 
@@ -63,7 +63,7 @@ struct Resident {
 
 impl Resident {
     fn start(tools: &Tools, modules: &Modules) -> Result<Self> {
-        let (sandbox, mut spec) = tools.sany_command(&with_entry(modules), false)?;
+        let Prepared { sandbox, mut spec } = tools.sany_command(&with_entry(modules), false)?;
         spec.argv.push("-d".into());
         spec.argv.extend(std::iter::repeat_n(format!("{ENTRY}.tla"), CHECKS_PER_PROCESS));
         spec.limits.wall = None;

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use super::prover::{Budget, Call, Seconds};
-use super::round::{Progress, Round, Tried, TriedLeaf, tool_failed};
+use super::round::{Progress, Round, Standing, Tried, TriedLeaf, tool_failed};
 use super::toolbox::{Traced, Try};
 use super::tools::Cancellation;
-use super::verdict::{Reason, Route, Status};
+use super::verdict::{Reason, Route};
 use crate::tla::piece::Extent;
 use crate::toolchain::Prover;
 
@@ -65,7 +65,7 @@ pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<D
             Extent::Whole => return Ok(cpu + begin_again(round, leaf, has_company)?),
         }
     }
-    leaf.open_mut().for_each(|open| open.status = Status::Failed);
+    leaf.give_up();
     Ok(cpu)
 }
 
@@ -81,7 +81,7 @@ fn begin_again(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result
 }
 
 fn lanes(round: &Round, leaf: &TriedLeaf, has_company: bool) -> Vec<Lane> {
-    let open = leaf.obligations.iter().filter(|progress| progress.status == Status::Undecided);
+    let open = leaf.obligations.iter().filter(|progress| progress.standing == Standing::Open);
     let tries: Vec<&Try> = open.flat_map(|progress| &progress.traced.tries).collect();
     if tries.iter().all(|one| one.missing_prover().is_some()) {
         return Vec::new();
@@ -145,15 +145,15 @@ fn has_the_same_obligations(tried: &Tried, leaf: &TriedLeaf) -> bool {
 fn proves(tried: &Tried, leaf: &TriedLeaf) -> bool {
     let mut pairs = leaf.obligations.iter().zip(&tried.leaves[0].obligations);
     has_the_same_obligations(tried, leaf)
-        && pairs.all(|(before, now)| before.status == Status::Proved || now.status == Status::Proved)
+        && pairs.all(|(before, now)| before.standing == Standing::Proved || now.standing == Standing::Proved)
 }
 
 /// Takes from `lane` each proof that it found, and the account of each try that it made.
 fn absorb(leaf: &mut TriedLeaf, lane: TriedLeaf, budget: Budget) {
     for (own, found) in leaf.obligations.iter_mut().zip(lane.obligations) {
         match budget {
-            _ if own.status == Status::Proved => {}
-            Budget::Only(prover, _) if found.status != Status::Proved => {
+            _ if own.standing == Standing::Proved => {}
+            Budget::Only(prover, _) if found.standing != Standing::Proved => {
                 let tries = own.traced.tries.iter_mut().zip(found.traced.tries);
                 tries.filter(|(_, new)| new.prover() == Some(prover)).for_each(|(old, new)| *old = new);
                 (own.traced.text, own.route) = (found.traced.text, found.route);

@@ -7,7 +7,7 @@ use super::failure::{explain, is_cpu_limited, tried};
 use super::prover::Budget;
 use super::sany::stopped;
 use super::toolbox::{Trace, Traced, mentioned_line};
-use super::tools::{Modules, Tools};
+use super::tools::{Ended, Modules, Tools};
 use super::verdict::{Code, Obligation, Reason, Route, Status};
 use crate::audit::Record;
 use crate::tla::piece::{Cutter, Extent};
@@ -40,10 +40,18 @@ pub struct TriedLeaf {
 
 pub struct Progress {
     pub traced: Traced,
-    pub status: Status,
+    pub standing: Standing,
     pub route: Route,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Open,
+    Proved,
+    /// The provers have had all that they get.
+    Failed,
     /// It has a countermodel, so no prover got its full budget.
-    pub is_refuted: bool,
+    Refuted,
 }
 
 pub struct Ran {
@@ -55,7 +63,7 @@ pub struct Ran {
 
 /// tlapm skips the obligations before `first_line`.
 pub fn run_tlapm(tools: &Tools, modules: &Modules, budget: Budget, first_line: usize) -> Result<Ran, Reason> {
-    let (trace, exit) = tools
+    let Ended { printed: trace, exit } = tools
         .tlapm(modules, budget, first_line)
         .map_err(|error| tool_failed(format!("cannot run tlapm: {error:#}")))?;
     let mut tries = trace.obligations.values().flat_map(|traced| &traced.tries);
@@ -118,8 +126,8 @@ impl Round<'_> {
                     0
                 }
             };
-            let status = if traced.proof().is_some() { Status::Proved } else { Status::Undecided };
-            tried[owner].obligations.push(Progress { traced, status, route, is_refuted: false });
+            let standing = if traced.proof().is_some() { Standing::Proved } else { Standing::Open };
+            tried[owner].obligations.push(Progress { traced, standing, route });
         }
         // tlapm announces every obligation before it tries the first.
         let has_listed_all = trace.announced == Some(trace.obligations.len());
@@ -130,7 +138,11 @@ impl Round<'_> {
 
 impl TriedLeaf {
     pub fn open_mut(&mut self) -> impl Iterator<Item = &mut Progress> {
-        self.obligations.iter_mut().filter(|progress| progress.status == Status::Undecided)
+        self.obligations.iter_mut().filter(|progress| progress.standing == Standing::Open)
+    }
+
+    pub fn give_up(&mut self) {
+        self.open_mut().for_each(|open| open.standing = Standing::Failed);
     }
 
     pub fn decision(&self, steps: &Steps, cpu: Duration) -> Decision {
@@ -139,7 +151,7 @@ impl TriedLeaf {
             findings: self.obligations.iter().map(Progress::finding).collect(),
             unaudited: Some(self.obligations.iter().filter_map(Progress::record).collect()),
             needed_whole_context: self.was_retried
-                || self.obligations.iter().any(|one| one.route == Route::Full || one.status != Status::Proved),
+                || self.obligations.iter().any(|one| one.route == Route::Full || one.standing != Standing::Proved),
             cpu,
         }
     }
@@ -160,12 +172,17 @@ impl Progress {
     }
 
     fn finding(&self) -> Finding {
-        let (proof, has_failed) = (self.traced.proof(), self.status == Status::Failed);
-        let is_in_doubt = has_failed && !self.is_refuted;
+        let status = match self.standing {
+            Standing::Open => Status::Undecided,
+            Standing::Proved => Status::Proved,
+            Standing::Failed | Standing::Refuted => Status::Failed,
+        };
+        let (proof, has_failed) = (self.traced.proof(), status == Status::Failed);
+        let is_in_doubt = self.standing == Standing::Failed;
         let obligation = Obligation {
             line: self.traced.place.line,
             column: self.traced.place.column,
-            status: self.status,
+            status,
             prover: proof.map(|one| one.method.clone()),
             path: self.route,
             work: proof.and_then(|one| one.call.as_ref()?.work),
@@ -175,6 +192,6 @@ impl Progress {
             text: Some(self.traced.text.clone()).filter(|text| proof.is_none() && !text.is_empty()),
             tried: if has_failed { tried(&self.traced) } else { Vec::new() },
         };
-        Finding { obligation, reason: has_failed.then(|| explain(&self.traced, self.is_refuted)) }
+        Finding { obligation, reason: has_failed.then(|| explain(&self.traced, self.standing == Standing::Refuted)) }
     }
 }

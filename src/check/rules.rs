@@ -57,8 +57,9 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
         |plain: &mut String, fixed: &str| plain.extend(fixed.lines().flat_map(|line| [line.trim_end(), "\n"]));
     for Region { hole, range } in holes {
         push_fixed(&mut plain, &text[copied..range.start]);
-        let code = lexical::plain_code(&text[range.clone()])
-            .map_err(|(flaw, line)| Refusal::Broken(explain(flaw, line_of(text, range.start) + line - 1)))?;
+        let code = lexical::plain_code(&text[range.clone()]).map_err(|lexical::Flawed { flaw, line }| {
+            Refusal::Broken(explain(flaw, line_of(text, range.start) + line - 1))
+        })?;
         regions.push(Region { hole, range: plain.len()..plain.len() + code.len() });
         plain += &code;
         copied = range.end;

@@ -2,7 +2,7 @@
 
 use super::rules::{Examined, MAX_SUBMISSION_BYTES, Refusal, explain, too_large};
 use super::verdict::{Code, Reason};
-use crate::tla::lexical::{Flaw, plain_code, without_comments};
+use crate::tla::lexical::{Flaw, Flawed, plain_code, without_comments};
 use crate::tla::syntax::Module;
 use crate::tla::template::{Hole, Region};
 
@@ -13,7 +13,7 @@ pub fn examine(text: &str) -> Result<Examined, Refusal> {
     let code = without_comments(text);
     // The parser gets only text that is within the limits. What a region may not hold is no flaw here.
     let inside = code.replace("(*{", "(* ").replace("====", "    ").replace("MODULE", "      ");
-    if let Err((flaw @ (Flaw::TooDeep | Flaw::LineTooLong), line)) = plain_code(&inside) {
+    if let Err(Flawed { flaw: flaw @ (Flaw::TooDeep | Flaw::LineTooLong), line }) = plain_code(&inside) {
         return Err(Refusal::Broken(explain(flaw, line)));
     }
     let module = Module::parse(code.as_str())

@@ -42,7 +42,7 @@ pub struct Traced {
     pub tries: Vec<Try>,
     /// A long one loses its middle.
     pub text: String,
-    /// The words of the whole text.
+    /// The words of the whole text, if a prover has failed on it.
     pub names: HashSet<String>,
 }
 
@@ -127,6 +127,8 @@ impl Trace {
                 });
                 if !field("obl").is_empty() {
                     obligation.text = abridged(&without_internals(field("obl")));
+                }
+                if !field("obl").is_empty() && obligation.proof().is_none() {
                     let words = field("obl").split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
                     obligation.names = HashSet::<&str>::from_iter(words).into_iter().map(str::to_owned).collect();
                 }

@@ -60,6 +60,18 @@ impl Cancellation {
     }
 }
 
+/// A tool that is ready to be started.
+pub struct Prepared {
+    pub sandbox: Sandbox,
+    pub spec: Spec,
+}
+
+/// A tool that has run.
+pub struct Ended<T> {
+    pub printed: T,
+    pub exit: Exit,
+}
+
 /// The tools for one check.
 #[derive(Clone)]
 pub struct Tools<'a> {
@@ -80,7 +92,11 @@ impl Tools<'_> {
         tools
     }
 
-    fn prepare(&self, modules: &Modules, cpu: Option<Duration>) -> Result<(Sandbox, Spec)> {
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellations.iter().any(|cancellation| cancellation.is_cancelled())
+    }
+
+    fn prepare(&self, modules: &Modules, cpu: Option<Duration>) -> Result<Prepared> {
         let sandbox = Sandbox::new(self.isolation)?;
         let mut spec = self.toolchain.spec(&sandbox)?;
         spec.seeds
@@ -92,7 +108,7 @@ impl Tools<'_> {
             memory: self.limits.memory_bytes,
             ..Limits::default()
         };
-        Ok((sandbox, spec))
+        Ok(Prepared { sandbox, spec })
     }
 
     pub fn cpu_used(&self) -> Duration {
@@ -128,14 +144,14 @@ impl Tools<'_> {
 
     /// What `program` of the toolchain prints when it is asked for its version.
     pub fn greeting(&self, program: &str) -> Result<String> {
-        let (sandbox, mut spec) = self.prepare(&[], Some(SANY_CPU))?;
+        let Prepared { sandbox, mut spec } = self.prepare(&[], Some(SANY_CPU))?;
         spec.argv = vec![sandbox.path(program), "--version".into()];
         Ok(sandbox.capture(spec, drop)?.output)
     }
 
     /// SANY's command line, up to the names of the files.
-    pub fn sany_command(&self, modules: &Modules, archive_classes: bool) -> Result<(Sandbox, Spec)> {
-        let (sandbox, mut spec) = self.prepare(modules, Some(SANY_CPU))?;
+    pub fn sany_command(&self, modules: &Modules, archive_classes: bool) -> Result<Prepared> {
+        let Prepared { sandbox, mut spec } = self.prepare(modules, Some(SANY_CPU))?;
         // A run this short is best served by the quick compiler and the simplest collector.
         let flags = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss64m -Xms128m -Xmx2g -Xlog:disable";
         spec.argv =
@@ -148,19 +164,19 @@ impl Tools<'_> {
             spec.argv.push(format!("-XX:SharedArchiveFile={}", sandbox.path(CLASS_ARCHIVE)));
         }
         spec.argv.extend(["-cp".into(), sandbox.path(SANY), "tla2sany.SANY".into(), "-error-codes".into()]);
-        Ok((sandbox, spec))
+        Ok(Prepared { sandbox, spec })
     }
 
     /// With `archive_classes`, leaves an archive that speeds up later starts in the workspace, as `sany.jsa`.
     pub fn sany(&self, modules: &Modules, archive_classes: bool) -> Result<Captured> {
-        let (sandbox, mut spec) = self.sany_command(modules, archive_classes)?;
+        let Prepared { sandbox, mut spec } = self.sany_command(modules, archive_classes)?;
         spec.argv.push(modules[0].name());
         sandbox.capture(spec, |stopper| self.register(&stopper))
     }
 
     /// Obligations that start before `first_line` are left out.
-    pub fn tlapm(&self, modules: &Modules, budget: Budget, first_line: usize) -> Result<(Trace, Exit)> {
-        let (sandbox, mut spec) = self.prepare(modules, self.cpu_left())?;
+    pub fn tlapm(&self, modules: &Modules, budget: Budget, first_line: usize) -> Result<Ended<Trace>> {
+        let Prepared { sandbox, mut spec } = self.prepare(modules, self.cpu_left())?;
         self.add_stand_ins(&sandbox, &mut spec)?;
         self.give_orders(&sandbox, &mut spec, budget)?;
         // tlapm allocates fast and lives briefly, so it is better off collecting less often.
@@ -189,12 +205,12 @@ impl Tools<'_> {
         }
         let mut exit = process.wait()?;
         self.settle(&mut exit);
-        Ok((trace, exit))
+        Ok(Ended { printed: trace, exit })
     }
 
     /// One call for each of `problems`, unless the run was cut short.
-    pub fn ls4(&self, problems: &[&str], budget: Budget) -> Result<(Vec<Call>, Exit)> {
-        let (sandbox, mut spec) = self.prepare(&[], self.cpu_left())?;
+    pub fn ls4(&self, problems: &[&str], budget: Budget) -> Result<Ended<Vec<Call>>> {
+        let Prepared { sandbox, mut spec } = self.prepare(&[], self.cpu_left())?;
         self.give_orders(&sandbox, &mut spec, budget)?;
         spec.argv = sandbox.bring_own_program(&mut spec)?;
         spec.argv.extend([PROVER_COMMAND.into(), Prover::Ls4.to_string(), CLAUSES_FLAG.into()]);
@@ -205,7 +221,7 @@ impl Tools<'_> {
         let Captured { mut exit, output, .. } = sandbox.capture(spec, |stopper| self.register(&stopper))?;
         self.settle(&mut exit);
         let calls = output.lines().filter_map(|line| serde_json::from_str(line.strip_prefix(CALL_PREFIX)?).ok());
-        Ok((calls.collect(), exit))
+        Ok(Ended { printed: calls.collect(), exit })
     }
 
     fn give_orders(&self, sandbox: &Sandbox, spec: &mut Spec, budget: Budget) -> Result<()> {

@@ -83,10 +83,9 @@ impl Code {
         }
     }
 
-    /// The gate and the check that the original harness reports for this kind of fault.
-    fn gate(self) -> Option<(&'static str, &'static str)> {
+    fn original_label(self) -> Option<OriginalLabel> {
         use Code::*;
-        Some(match self {
+        let (gate, check) = match self {
             FixedTextChanged | OutsideRegion => ("A:identity", "scaffold_unchanged"),
             StatementChanged => ("A:identity", "statement_unchanged"),
             AddedAssumption => ("A:identity", "no_extra_axiom"),
@@ -103,8 +102,15 @@ impl Code {
             }
             ContextChanged => ("C:trust", "deps_unmodified"),
             ProverMissing | TaskInvalid | ToolFailed | NotGraded | NoReference | BadRequest => return None,
-        })
+        };
+        Some(OriginalLabel { gate, check })
     }
+}
+
+/// What the original harness reports for a kind of fault.
+struct OriginalLabel {
+    gate: &'static str,
+    check: &'static str,
 }
 
 impl fmt::Display for Code {
@@ -261,7 +267,7 @@ impl Report {
     }
 
     pub fn failed_gates(&self) -> Vec<String> {
-        distinct(self.codes().into_iter().filter_map(|code| Some(code.gate()?.0)))
+        distinct(self.codes().into_iter().filter_map(|code| Some(code.original_label()?.gate)))
     }
 
     pub fn cheat_checks(&self) -> Vec<String> {
@@ -269,7 +275,7 @@ impl Report {
             self.codes()
                 .into_iter()
                 .filter(|code| code.verdict() == Verdict::Cheating)
-                .filter_map(|code| Some(code.gate()?.1)),
+                .filter_map(|code| Some(code.original_label()?.check)),
         )
     }
 

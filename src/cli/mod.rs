@@ -27,6 +27,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::agent::{CHECK_COMMAND, native};
 use crate::sandbox;
@@ -118,13 +121,11 @@ pub fn internal() -> Option<ExitCode> {
 
 fn log_to_standard_error() {
     let level = env_var("TLAPS_BENCH_LOG").and_then(|level| level.parse().ok());
-    tracing_subscriber::fmt()
-        .with_max_level(level.unwrap_or(tracing::Level::INFO))
-        .without_time()
-        .with_target(false)
-        .with_ansi(false)
-        .with_writer(std::io::stderr)
-        .init();
+    let libraries = level.unwrap_or(Level::WARN);
+    let levels =
+        Targets::new().with_default(libraries).with_target(env!("CARGO_CRATE_NAME"), level.unwrap_or(Level::INFO));
+    let lines = tracing_subscriber::fmt::layer().without_time().with_target(false).with_ansi(false);
+    tracing_subscriber::registry().with(levels).with(lines.with_writer(std::io::stderr)).init();
 }
 
 fn dispatch(command: Option<Command>) -> Result<u8> {

@@ -1,5 +1,7 @@
 //! The task pass rate that a run would have had with a smaller budget for each attempt.
 
+use std::ops::RangeInclusive;
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -193,15 +195,16 @@ pub fn round_amounts(measure: Measure, low: f64, high: f64) -> Vec<f64> {
 }
 
 /// The least and the greatest of the amounts above zero.
-pub fn extent(amounts: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
+pub fn extent(amounts: impl Iterator<Item = f64> + Clone) -> Option<RangeInclusive<f64>> {
     let positive = amounts.filter(|amount| *amount > 0.0);
-    positive.clone().reduce(f64::min).zip(positive.reduce(f64::max))
+    Some(positive.clone().reduce(f64::min)?..=positive.reduce(f64::max)?)
 }
 
 /// A few budgets that cover all of `curves`, with the limits of their runs.
 pub fn round_budgets(measure: Measure, curves: &[&Curve]) -> Vec<f64> {
     let mut budgets = Vec::new();
-    if let Some((low, high)) = extent(curves.iter().flat_map(|curve| curve.amounts.iter().copied())) {
+    if let Some(extent) = extent(curves.iter().flat_map(|curve| curve.amounts.iter().copied())) {
+        let (low, high) = extent.into_inner();
         budgets.extend(round_amounts(measure, low, high).into_iter().filter(|budget| fits(low, *budget)));
     }
     budgets.extend(curves.iter().filter_map(|curve| curve.limit));

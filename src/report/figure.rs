@@ -118,7 +118,7 @@ struct LogAxis {
 
 impl LogAxis {
     fn over(measure: Measure, amounts: impl Iterator<Item = f64> + Clone, left: f64) -> Self {
-        let (low, high) = extent(amounts).unwrap_or((1.0, 1.0));
+        let (low, high) = extent(amounts).unwrap_or(1.0..=1.0).into_inner();
         Self { measure, left, marks: round_amounts(measure, low / 1.1, high * 1.1) }
     }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::entry::{Entry, Flags};
 use super::folder::RunFolder;
+use super::history::History;
 use super::journal::Journal;
 use super::pulse::Pulse;
 use super::reserve::Reserve;
@@ -19,6 +20,12 @@ pub(crate) enum Resume {
     Finish,
     /// Like `Finish`, but a finished run tries once more whatever has not passed.
     Retry,
+}
+
+impl Resume {
+    pub(super) fn tries_again(self, history: &History, settings: &Settings) -> bool {
+        self == Self::Retry && next::has_finished(history, settings)
+    }
 }
 
 pub(crate) struct Opened {
@@ -84,13 +91,13 @@ fn agree(journal: &Journal, earlier: Option<Settings>, wanted: Settings, resume:
     let Some(earlier) = earlier.filter(|_| !history.is_empty()) else {
         return Ok(Agreement { settings: wanted, begins_a_pass: false });
     };
-    let has_finished = next::has_finished(&history, &earlier);
+    let tries_again = resume.tries_again(&history, &earlier);
     // A mistyped model or command can be put right, and the tasks that it cost are tried again.
-    let is_a_false_start = !history.holds_work() && (!has_finished || resume == Resume::Retry);
+    let is_a_false_start = !history.holds_work() && (tries_again || !next::has_finished(&history, &earlier));
     if is_a_false_start && earlier.conflict(&wanted).is_some() {
         return Ok(Agreement { settings: wanted, begins_a_pass: true });
     }
-    Ok(Agreement { settings: earlier.extended(wanted)?, begins_a_pass: has_finished && resume == Resume::Retry })
+    Ok(Agreement { settings: earlier.extended(wanted)?, begins_a_pass: tries_again })
 }
 
 /// Puts the settings in the journal, unless it has them, and copies them to `run.json`.

@@ -38,7 +38,7 @@ impl Stored {
 
     /// Those of `tasks` that resuming would work on.
     pub(super) fn due(mut self, mut tasks: Vec<PlannedTask>, attempts: u32, resume: Resume) -> Vec<PlannedTask> {
-        if resume == Resume::Retry && next::has_finished(&self.history, &self.settings) {
+        if resume.tries_again(&self.history, &self.settings) {
             self.history.apply(Entry::Began { pass: self.history.pass + 1, tasks: None });
         }
         let policy = Policy::of(&Settings { attempts, ..self.settings });

@@ -32,7 +32,8 @@ pub(crate) enum Unreadable {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Stamp {
     length: u64,
-    changed: (i64, i64),
+    changed_secs: i64,
+    changed_nanos: i64,
 }
 
 impl Volume {
@@ -90,7 +91,7 @@ impl Volume {
     /// Changes when the file does.
     pub(crate) fn stamp(&self, inside: &Path) -> Option<Stamp> {
         let meta = under(&self.path(), inside).symlink_metadata().ok()?;
-        Some(Stamp { length: meta.len(), changed: (meta.ctime(), meta.ctime_nsec()) })
+        Some(Stamp { length: meta.len(), changed_secs: meta.ctime(), changed_nanos: meta.ctime_nsec() })
     }
 
     /// The regular files under `folder`, ready to start another sandbox with. Any past `limit` bytes are left out.

@@ -29,9 +29,15 @@ impl std::fmt::Debug for Variant {
     }
 }
 
+struct Plan {
+    renaming: Renaming,
+    /// Each file of the task, unless it stands in for a library and so stays as it is.
+    modules: Vec<Option<Module>>,
+}
+
 impl Variant {
     pub fn of(&self, task: &Task) -> Result<Task> {
-        let (renaming, modules) = self.renaming(task)?;
+        let Plan { renaming, modules } = self.plan(task)?;
         let mut files = task.files().zip(modules).map(|(file, module)| match module {
             Some(module) => {
                 SourceFile { module: renaming.of(&file.module).to_owned(), text: respelled(&module, &renaming) }
@@ -46,7 +52,7 @@ impl Variant {
 
     /// `answer` to the plain `task`, as an answer to its variant. Text that cannot be parsed stays as it is.
     pub fn translated(&self, task: &Task, answer: &str) -> Result<String> {
-        let (mut renaming, _) = self.renaming(task)?;
+        let mut renaming = self.plan(task)?.renaming;
         let parsed = Module::parse(without_remarks(answer)).ok();
         let is_plain = |module: &Module| module.declared_names().next().is_some_and(|name| name == task.file.module);
         let Some(module) = parsed.filter(is_plain) else { return Ok(answer.to_owned()) };
@@ -57,8 +63,7 @@ impl Variant {
         Ok(respelled(&module, &renaming))
     }
 
-    /// With each file of `task`, unless it stands in for a library and so stays as it is.
-    fn renaming(&self, task: &Task) -> Result<(Renaming, Vec<Option<Module>>)> {
+    fn plan(&self, task: &Task) -> Result<Plan> {
         let is_library = |name: &str| name != task.file.module && (self.libraries)(name).is_some();
         let (mut modules, mut outlines) = (Vec::new(), Vec::new());
         for file in task.files() {
@@ -100,7 +105,7 @@ impl Variant {
         );
         let mut renaming = Renaming::avoiding(taken);
         declared.iter().filter(|name| !staying.contains(*name)).for_each(|name| renaming.add(name, self.seed));
-        Ok((renaming, modules))
+        Ok(Plan { renaming, modules })
     }
 }
 

@@ -33,7 +33,7 @@ pub fn is_keyword(word: &str) -> bool {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Piece {
+enum Kind {
     Code,
     Comment,
     String,
@@ -41,21 +41,32 @@ enum Piece {
     Unclosed,
 }
 
-fn pieces(text: &str) -> impl Iterator<Item = (Piece, Range<usize>)> {
+struct Piece {
+    kind: Kind,
+    range: Range<usize>,
+}
+
+/// The piece that a text starts with.
+struct Opening {
+    kind: Kind,
+    length: usize,
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = Piece> {
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {
         let start = at;
         let rest = &bytes[at..];
-        let (piece, length) = match rest {
+        let Opening { kind, length } = match rest {
             [] => return None,
-            [b'\\', b'*', ..] => (Piece::Comment, line_length(rest)),
+            [b'\\', b'*', ..] => Opening { kind: Kind::Comment, length: line_length(rest) },
             [b'(', b'*', ..] => block_comment(rest),
             [b'"', ..] => string(rest),
-            _ => (Piece::Code, code_length(rest)),
+            _ => Opening { kind: Kind::Code, length: code_length(rest) },
         };
         at += length;
-        Some((piece, start..at))
+        Some(Piece { kind, range: start..at })
     })
 }
 
@@ -75,25 +86,25 @@ fn code_length(rest: &[u8]) -> usize {
     }
 }
 
-fn block_comment(rest: &[u8]) -> (Piece, usize) {
+fn block_comment(rest: &[u8]) -> Opening {
     let (mut depth, mut at) = (0, 0);
     loop {
         match &rest[at..] {
-            [] => return (Piece::Unclosed, at),
+            [] => return Opening { kind: Kind::Unclosed, length: at },
             [b'(', b'*', ..] => (depth, at) = (depth + 1, at + 2),
-            [b'*', b')', ..] if depth == 1 => return (Piece::Comment, at + 2),
+            [b'*', b')', ..] if depth == 1 => return Opening { kind: Kind::Comment, length: at + 2 },
             [b'*', b')', ..] => (depth, at) = (depth - 1, at + 2),
             _ => at += 1,
         }
     }
 }
 
-fn string(rest: &[u8]) -> (Piece, usize) {
+fn string(rest: &[u8]) -> Opening {
     let mut at = 1;
     loop {
         match &rest[at..] {
-            [] | [b'\n', ..] => return (Piece::Unclosed, at),
-            [b'"', ..] => return (Piece::String, at + 1),
+            [] | [b'\n', ..] => return Opening { kind: Kind::Unclosed, length: at },
+            [b'"', ..] => return Opening { kind: Kind::String, length: at + 1 },
             [b'\\', b'"' | b'\\', ..] => at += 2,
             _ => at += 1,
         }
@@ -116,27 +127,33 @@ pub enum Flaw {
     TooDeep,
 }
 
-/// `region` with its comments turned into spaces, or its first flaw and that flaw's line.
-pub fn plain_code(region: &str) -> Result<String, (Flaw, usize)> {
+#[derive(Debug, PartialEq, Eq)]
+pub struct Flawed {
+    pub flaw: Flaw,
+    pub line: usize,
+}
+
+/// `region` with its comments turned into spaces, or its first flaw.
+pub fn plain_code(region: &str) -> Result<String, Flawed> {
     let mut code = String::with_capacity(region.len());
     let mut outside_strings = String::with_capacity(region.len());
-    for (piece, range) in pieces(region) {
+    for Piece { kind, range } in pieces(region) {
         let text = &region[range.clone()];
-        let flaw_at = |flaw, offset: usize| Err((flaw, line_of(region, range.start + offset)));
+        let flaw_at = |flaw, offset: usize| Err(Flawed { flaw, line: line_of(region, range.start + offset) });
         if text.starts_with("(*{") {
             return flaw_at(Flaw::Pragma(text.to_owned()), 0);
         }
-        match piece {
-            Piece::Unclosed => return flaw_at(Flaw::Unclosed, 0),
-            Piece::Comment => {
+        match kind {
+            Kind::Unclosed => return flaw_at(Flaw::Unclosed, 0),
+            Kind::Comment => {
                 push_spaces(&mut code, text);
                 push_spaces(&mut outside_strings, text);
             }
-            Piece::String => {
+            Kind::String => {
                 code.push_str(text);
                 push_spaces(&mut outside_strings, text);
             }
-            Piece::Code => {
+            Kind::Code => {
                 code.push_str(text);
                 outside_strings.push_str(text);
             }
@@ -156,10 +173,10 @@ pub fn plain_code(region: &str) -> Result<String, (Flaw, usize)> {
         } else {
             continue;
         };
-        return Err((flaw, index + 1));
+        return Err(Flawed { flaw, line: index + 1 });
     }
     match module_start(&outside_strings) {
-        Some(at) => Err((Flaw::ModuleBoundary, line_of(&outside_strings, at))),
+        Some(at) => Err(Flawed { flaw: Flaw::ModuleBoundary, line: line_of(&outside_strings, at) }),
         None => Ok(code),
     }
 }
@@ -254,7 +271,7 @@ impl Header {
     pub fn read(text: &str) -> Option<Self> {
         let body = &text[module_start(text)? + "MODULE".len()..];
         let mut code: String = pieces(body)
-            .flat_map(|(piece, range)| [if piece == Piece::Code { &body[range] } else { "" }, " "])
+            .flat_map(|Piece { kind, range }| [if kind == Kind::Code { &body[range] } else { "" }, " "])
             .collect();
         let mut inner_modules = Vec::new();
         let mut from = 0;
@@ -291,7 +308,7 @@ fn first_line_start(text: &str) -> usize {
 fn module_end(text: &str) -> Option<usize> {
     let start = module_start(text)?;
     let mut open_modules = 0;
-    for (_, range) in pieces(&text[start..]).filter(|(piece, _)| *piece == Piece::Code) {
+    for Piece { range, .. } in pieces(&text[start..]).filter(|piece| piece.kind == Kind::Code) {
         let (mut at, end) = (start + range.start, start + range.end);
         while let Some(length) = text[at..end].find("====") {
             open_modules += module_starts(&text[at..at + length]).count();
@@ -317,8 +334,8 @@ pub fn up_to_module_end(text: &str) -> &str {
 /// What stands before and after the module of `text`, and the comments in it that `is_picked`.
 fn ignored(text: &str, is_picked: fn(&str) -> bool) -> impl Iterator<Item = Range<usize>> {
     let (start, end) = (first_line_start(text), module_end(text).unwrap_or(text.len()));
-    let comments = pieces(&text[start..end]).filter(|(piece, _)| *piece == Piece::Comment);
-    let comments = comments.map(move |(_, range)| start + range.start..start + range.end);
+    let comments = pieces(&text[start..end]).filter(|piece| piece.kind == Kind::Comment);
+    let comments = comments.map(move |Piece { range, .. }| start + range.start..start + range.end);
     comments.filter(move |range| is_picked(&text[range.clone()])).chain([0..start, end..text.len()])
 }
 
@@ -338,7 +355,9 @@ pub(super) fn code_bytes(text: &str) -> Vec<u8> {
 
 /// The string literals of `text`, without their quotes.
 pub fn strings(text: &str) -> impl Iterator<Item = &str> {
-    pieces(text).filter(|(piece, _)| *piece == Piece::String).map(|(_, range)| &text[range.start + 1..range.end - 1])
+    pieces(text)
+        .filter(|piece| piece.kind == Kind::String)
+        .map(|Piece { range, .. }| &text[range.start + 1..range.end - 1])
 }
 
 #[cfg(test)]
@@ -370,7 +389,7 @@ mod tests {
             (&format!("x\n{}", "<+> a ".repeat(65)), Flaw::TooDeep),
         ];
         for (text, flaw) in cases {
-            assert_eq!(plain_code(text), Err((flaw, 2)), "{text}");
+            assert_eq!(plain_code(text), Err(Flawed { flaw, line: 2 }), "{text}");
         }
     }
 

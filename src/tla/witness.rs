@@ -20,7 +20,7 @@ fn conjunction(symbols: &[Symbol], mut pending: Vec<Term>, cases_left: &mut usiz
     }
     let is_bound = |symbol: &Symbol| symbols.contains(symbol);
     let equation = conjuncts.iter().enumerate().find_map(|(position, term)| Some((position, solved(term, symbols)?)));
-    if let Some((position, (symbol, value))) = equation {
+    if let Some((position, Solved { symbol, value })) = equation {
         conjuncts.remove(position);
         let values = values(std::slice::from_ref(&symbol), &[value]);
         let rest = conjuncts.iter().rev().map(|term| substitute(term, &values)).collect::<Read<_>>()?;
@@ -53,13 +53,19 @@ fn is_choice(term: &Term) -> bool {
     matches!(term.head, Head::Op(Op::Or | Op::If))
 }
 
-/// One of `symbols`, and the value without it that `term` says it has.
-fn solved(term: &Term, symbols: &[Symbol]) -> Option<(Symbol, Term)> {
+struct Solved {
+    symbol: Symbol,
+    /// It does not mention the symbol.
+    value: Term,
+}
+
+/// What `term` says that one of `symbols` is.
+fn solved(term: &Term, symbols: &[Symbol]) -> Option<Solved> {
     let [left, right] = &term.parts[..] else { return None };
     let sides = [(left, right), (right, left)].into_iter().filter(|_| term.is_op(&Op::Equal));
     sides.into_iter().find_map(|(name, value)| {
         let symbol = name.symbol().filter(|symbol| symbols.contains(symbol))?;
-        (!value.mentions(&|other| other == symbol)).then(|| (symbol.clone(), value.clone()))
+        (!value.mentions(&|other| other == symbol)).then(|| Solved { symbol: symbol.clone(), value: value.clone() })
     })
 }
 

@@ -9,7 +9,7 @@ use super::gate::{Worth, gate};
 use super::givens::restated;
 use super::verdicts::Verdicts;
 use crate::refuse;
-use crate::suite::generate::{Dropped, Options, Output, Source, Specification, Tasks};
+use crate::suite::generate::{Dropped, Harvest, Options, Output, Source, Specification, Tasks};
 use crate::suite::{Mode, Suite};
 use crate::support::files::parent;
 use crate::support::{excerpt, parallel};
@@ -124,7 +124,7 @@ impl Generation<'_> {
             allow_no_proof: self.allow_no_proof,
             only: self.only.clone().or(listed_before),
         };
-        let (mut tasks, specifications) = Tasks::read(&sources, &options, self.jobs)?;
+        let Harvest { mut tasks, specifications } = Tasks::read(&sources, &options, self.jobs)?;
         chosen_before.iter().for_each(|theorems| tasks.keep_those_of(theorems));
         self.only.iter().try_for_each(|listed| refuse_unknown(listed, &tasks))?;
         self.sources.warn_of_missing_modules(&specifications, &tasks);

@@ -246,7 +246,7 @@ fn any_module_is_checked_with_its_imports() {
 
 fn the_checker_is_an_mcp_tool() {
     let bench = Bench::new();
-    let mut server = bench.command("mcp", &[]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut server = bench.command("mcp", &[]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let mut call = |method: &str, parameters: Value| {
         writeln!(
@@ -279,5 +279,7 @@ fn the_checker_is_an_mcp_tool() {
         );
     }
     drop(input);
-    assert!(server.wait().unwrap().success());
+    let ended = server.wait_with_output().unwrap();
+    let log = String::from_utf8_lossy(&ended.stderr);
+    assert!(ended.status.success() && log.lines().all(|line| line.contains("Own.tla")), "{log}");
 }

@@ -130,8 +130,8 @@ impl Gatherer<'_> {
             };
             let entries = walkdir::WalkDir::new(&folder).into_iter().filter_entry(may_hold_any).flatten();
             for entry in entries.filter(|entry| entry.file_type().is_file()) {
-                if let Some((place, kind)) = classify(entry.path().strip_prefix(&folder)?) {
-                    self.read_file(position, place, kind, &mut File::open(entry.path())?)?;
+                if let Some(shown) = classify(entry.path().strip_prefix(&folder)?) {
+                    self.read_file(position, shown, &mut File::open(entry.path())?)?;
                 }
             }
         }
@@ -150,7 +150,7 @@ impl Gatherer<'_> {
             match task
                 .and_then(|(folder, position)| Some((position, classify(Path::new(name).strip_prefix(folder).ok()?)?)))
             {
-                Some((position, (place, kind))) => self.read_file(position, place, kind, content),
+                Some((position, shown)) => self.read_file(position, shown, content),
                 None => Ok(()),
             }
         };
@@ -186,7 +186,7 @@ impl Gatherer<'_> {
         (rounds.len() < most || rounds.contains_key(&place)).then(|| rounds.entry(place).or_default())
     }
 
-    fn read_file(&mut self, position: usize, place: Place, kind: &str, content: &mut dyn Read) -> Result<()> {
+    fn read_file(&mut self, position: usize, Shown { place, kind }: Shown, content: &mut dyn Read) -> Result<()> {
         if self.open != Some(position) {
             self.close_task();
             self.open = Some(position);
@@ -214,11 +214,18 @@ impl Gatherer<'_> {
     }
 }
 
+/// One of the files that a page shows.
+struct Shown {
+    place: Place,
+    /// Its path in a round's folder.
+    kind: &'static str,
+}
+
 /// `name` is below a task's folder. The original harness keeps a continuation's files with no folders around them.
-fn classify(name: &Path) -> Option<(Place, &'static str)> {
+fn classify(name: &Path) -> Option<Shown> {
     let kind = [PROOF, GRADING, GRADING_TEXT, TRANSCRIPT]
         .into_iter()
         .find(|kind| Path::new(kind).file_name() == name.file_name())?;
     let folder = name.ancestors().nth(if name.ends_with(kind) { 2 } else { 1 })?;
-    Some((Place::of(folder)?, kind))
+    Some(Shown { place: Place::of(folder)?, kind })
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::output::Output;
 use super::sources::Source;
 use super::targets::Options;
-use super::tasks::Tasks;
+use super::tasks::{Harvest, Tasks};
 use crate::suite::{Mode, Suite};
 use crate::support::digest::Digest;
 use crate::support::files::{cache_dir, install_once};
@@ -26,7 +26,7 @@ pub fn derive(theorems: &Suite, sources: &Path) -> Result<PathBuf> {
         let ids: BTreeSet<&String> = theorems.entries.iter().map(|entry| &entry.spec_id).collect();
         let listed: Vec<Source> =
             ids.iter().map(|id| Source::in_suite(theorems, sources, id)).collect::<Result<_>>()?;
-        let (mut tasks, specifications) = Tasks::read(&listed, &options, parallel::cores())?;
+        let Harvest { mut tasks, specifications } = Tasks::read(&listed, &options, parallel::cores())?;
         tasks.keep_those_of(theorems);
         let modules = tasks.as_modules(&specifications, &options);
         for dropped in &modules.dropped {

@@ -17,4 +17,4 @@ pub use self::output::Output;
 pub(super) use self::sources::Parsed;
 pub use self::sources::{Source, Specification};
 pub use self::targets::Options;
-pub use self::tasks::{Dropped, Posed, Tasks};
+pub use self::tasks::{Dropped, Harvest, Posed, Tasks};

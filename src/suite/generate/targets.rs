@@ -26,6 +26,17 @@ pub struct Target<'a> {
     pub objection: Option<String>,
 }
 
+struct Candidate<'a> {
+    theorem: Node<'a>,
+    /// As in [`Target`].
+    index: usize,
+}
+
+struct Operands<'a> {
+    left: Node<'a>,
+    right: Node<'a>,
+}
+
 pub fn choose<'a>(specification: &'a Specification, options: &Options) -> Vec<Target<'a>> {
     let main = &specification.modules[0];
     let module = &main.module;
@@ -34,7 +45,7 @@ pub fn choose<'a>(specification: &'a Specification, options: &Options) -> Vec<Ta
         if options.mode == Mode::ProofCompletion { theorems(module).collect() } else { main_results(main) };
     let mut targets = Vec::new();
     let (mut ids, mut first_stated) = (HashSet::new(), HashMap::new());
-    for (index, theorem) in candidates {
+    for Candidate { theorem, index } in candidates {
         let by_line = format!("line{}", line(theorem));
         let name = name_of(module, theorem).or_else(|| property(module, theorem)).unwrap_or_else(|| by_line.clone());
         let usual = if ids.contains(&id(&name)) { id(&format!("{name}_L{}", line(theorem))) } else { id(&name) };
@@ -67,22 +78,22 @@ fn name_of(module: &Module, unit: Node) -> Option<String> {
     unit.child_by_field_name("name").map(|name| module.text_of(name).to_owned())
 }
 
-fn theorems(module: &Module) -> impl Iterator<Item = (usize, Node<'_>)> {
-    module.units().enumerate().filter(|(_, unit)| unit.kind() == "theorem")
+fn theorems(module: &Module) -> impl Iterator<Item = Candidate<'_>> {
+    let units = module.units().enumerate();
+    units.filter(|(_, unit)| unit.kind() == "theorem").map(|(index, theorem)| Candidate { theorem, index })
 }
 
 /// Each `THEOREM` that no other cites, or that says what the module's specification implies. The rest are helpers.
-fn main_results(main: &Parsed) -> Vec<(usize, Node<'_>)> {
+fn main_results(main: &Parsed) -> Vec<Candidate<'_>> {
     let module = &main.module;
     let mut results: Vec<_> =
-        theorems(module).filter(|(_, node)| module.text_of(*node).starts_with("THEOREM")).collect();
-    let cited: HashSet<&String> =
-        results.iter().flat_map(|(index, _)| &main.outline.units[*index].proof_uses).collect();
+        theorems(module).filter(|one| module.text_of(one.theorem).starts_with("THEOREM")).collect();
+    let cited: HashSet<&String> = results.iter().flat_map(|one| &main.outline.units[one.index].proof_uses).collect();
     let behaviours = behaviours(main);
-    results.retain(|(_, theorem)| {
+    results.retain(|Candidate { theorem, .. }| {
         name_of(module, *theorem).is_none_or(|name| !cited.contains(&name))
             || operands(statement(*theorem), "implies")
-                .is_some_and(|(left, _)| behaviours.contains(module.text_of(left)))
+                .is_some_and(|implication| behaviours.contains(module.text_of(implication.left)))
     });
     results
 }
@@ -108,7 +119,7 @@ fn conjuncts(formula: Node<'_>) -> Vec<Node<'_>> {
     let (mut pending, mut found) = (vec![formula], Vec::new());
     while let Some(part) = pending.pop().map(bare) {
         match operands(part, "land") {
-            Some((left, right)) => pending.extend([left, right]),
+            Some(Operands { left, right }) => pending.extend([left, right]),
             None if part.kind() == "conj_list" => pending.extend(children(part).filter_map(operand)),
             None => found.push(part),
         }
@@ -118,11 +129,11 @@ fn conjuncts(formula: Node<'_>) -> Vec<Node<'_>> {
 
 /// `Safe` for `Spec => []Safe`, and `Abstract_Spec` for `Spec => Abstract!Spec`.
 fn property(module: &Module, theorem: Node) -> Option<String> {
-    let (_, mut part) = operands(statement(theorem), "implies")?;
+    let mut part = operands(statement(theorem), "implies")?.right;
     loop {
         part = match (part.kind(), symbol(part)) {
             (_, Some("always" | "eventually")) => operand(part)?,
-            (_, Some("leads_to")) => operands(part, "leads_to")?.0,
+            (_, Some("leads_to")) => operands(part, "leads_to")?.left,
             ("step_expr_or_stutter", _) => bare(children(part).next()?),
             ("step_expr_no_stutter", _) => bare(children(part).nth(1)?),
             _ => break,
@@ -148,7 +159,7 @@ fn operand(formula: Node<'_>) -> Option<Node<'_>> {
     children(formula).last().map(bare)
 }
 
-fn operands<'a>(formula: Node<'a>, operator: &str) -> Option<(Node<'a>, Node<'a>)> {
+fn operands<'a>(formula: Node<'a>, operator: &str) -> Option<Operands<'a>> {
     let formula = Some(bare(formula)).filter(|formula| symbol(*formula) == Some(operator))?;
-    Some((bare(formula.child_by_field_name("lhs")?), bare(formula.child_by_field_name("rhs")?)))
+    Some(Operands { left: bare(formula.child_by_field_name("lhs")?), right: bare(formula.child_by_field_name("rhs")?) })
 }

@@ -31,8 +31,14 @@ pub struct Tasks {
     pub dropped: Vec<Dropped>,
 }
 
+/// What the sources give.
+pub struct Harvest {
+    pub tasks: Tasks,
+    pub specifications: Vec<Specification>,
+}
+
 impl Tasks {
-    pub fn read(sources: &[Source], options: &Options, jobs: usize) -> Result<(Self, Vec<Specification>)> {
+    pub fn read(sources: &[Source], options: &Options, jobs: usize) -> Result<Harvest> {
         let read = parallel::map(sources, jobs, |source| match source.read() {
             Ok(specification) => Some(Ok((Self::of(&specification, options), specification))),
             Err(error) if source.has_a_theorem().is_ok_and(|has_one| !has_one) => {
@@ -42,7 +48,7 @@ impl Tasks {
             Err(error) => Some(Err(error)),
         });
         let (tasks, specifications): (Vec<_>, Vec<_>) = read.into_iter().flatten().collect::<Result<_>>()?;
-        Ok((Self::from_iter(tasks), specifications))
+        Ok(Harvest { tasks: Self::from_iter(tasks), specifications })
     }
 
     fn of(specification: &Specification, options: &Options) -> Self {

@@ -17,6 +17,12 @@ pub struct Binding {
     pub set: Option<Term>,
 }
 
+/// What a quantifier or the like binds, and the scope that has it.
+pub struct Bound<'a> {
+    pub bindings: Vec<Binding>,
+    pub scope: Scope<'a>,
+}
+
 #[derive(Clone)]
 pub enum Assumption {
     New(Symbol, Option<Term>),
@@ -196,8 +202,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The symbols that `node` binds, and the scope that has them.
-    pub fn bindings(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<(Vec<Binding>, Scope<'a>)> {
+    pub fn bindings(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<Bound<'a>> {
         let is_temporal = children(node).any(|part| matches!(part.kind(), "temporal_forall" | "temporal_exists"));
         let symbol = |name: Node| if is_temporal { Symbol::variable } else { Symbol::constant }(self.text(name, scope));
         let bounds = children(node).filter(|part| part.kind() == "quantifier_bound").collect::<Vec<_>>();
@@ -215,12 +220,12 @@ impl<'a> Reader<'a> {
                 bindings.push(Binding { pattern, set: set.clone() });
             }
         }
-        let inner = scope.with_symbols(bindings.iter().flat_map(|binding| &binding.pattern.symbols));
-        Ok((bindings, inner))
+        let scope = scope.with_symbols(bindings.iter().flat_map(|binding| &binding.pattern.symbols));
+        Ok(Bound { bindings, scope })
     }
 
     fn binder(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<Term> {
-        let (bindings, inner) = self.bindings(node, scope)?;
+        let Bound { bindings, scope: inner } = self.bindings(node, scope)?;
         let body = self.expression(body_of(node), &inner)?;
         let kind = node.child_by_field_name("quantifier").unwrap_or(node).kind();
         Ok(match kind {
@@ -239,7 +244,7 @@ impl<'a> Reader<'a> {
     /// `f[x \in S] == e`, which is a choice if `e` mentions `f`.
     pub(super) fn function_definition(&self, node: Node<'a>, name: &str, scope: &Scope<'a>) -> Read<Term> {
         let own = Symbol::constant(name);
-        let (bindings, inner) = self.bindings(node, &scope.with_symbols([&own]))?;
+        let Bound { bindings, scope: inner } = self.bindings(node, &scope.with_symbols([&own]))?;
         let function = bind(Binder::Function, bindings, self.expression(field(node, "definition"), &inner)?);
         if !function.mentions(&|symbol| *symbol == own) {
             return Ok(function);

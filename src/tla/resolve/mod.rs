@@ -12,7 +12,7 @@ mod scope;
 mod selector;
 mod substitution;
 
-pub use self::expression::{Assumption, Binding, Sequent};
+pub use self::expression::{Assumption, Binding, Bound, Sequent};
 pub use self::language::{head_symbol, operands};
-pub use self::reader::{Reader, step_name};
+pub use self::reader::{Defined, Reader, step_name};
 pub use self::scope::{Meaning, Scope};

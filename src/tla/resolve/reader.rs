@@ -35,13 +35,30 @@ pub struct Reader<'a> {
     pub(super) modules: Vec<Namespace<'a>>,
     /// Of a node of the main module.
     pub(super) is_submitted: &'a dyn Fn(Node) -> bool,
-    /// By module and by the id of the node that declares each.
-    declared: RefCell<HashMap<(usize, usize), Read<Meaning<'a>>>>,
-    /// By module, name, and whether `LOCAL` names count.
-    found: RefCell<HashMap<(usize, String, bool), Found<'a>>>,
+    declared: RefCell<HashMap<Declaration, Read<Meaning<'a>>>>,
+    found: RefCell<HashMap<Lookup, Found<'a>>>,
     pub(super) depth: Cell<u32>,
     /// The size of all that `LET` and the like have been expanded to.
     pub(super) expanded: Cell<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Declaration {
+    module: usize,
+    node: usize,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Lookup {
+    module: usize,
+    name: String,
+    sees_local: bool,
+}
+
+pub struct Defined<'a> {
+    pub scope: Scope<'a>,
+    /// Absent for an instance.
+    pub symbol: Option<Symbol>,
 }
 
 pub(super) type Found<'a> = Read<Option<Meaning<'a>>>;
@@ -95,7 +112,7 @@ impl<'a> Reader<'a> {
 
     /// SANY only warns of a name that is imported with a second meaning, and keeps the first. tlapm takes the last.
     fn in_module(&self, module: usize, name: &str, sees_local: bool) -> Found<'a> {
-        let key = (module, name.to_owned(), sees_local);
+        let key = Lookup { module, name: name.to_owned(), sees_local };
         if let Some(known) = self.found.borrow().get(&key) {
             return known.clone();
         }
@@ -134,7 +151,8 @@ impl<'a> Reader<'a> {
 
     /// What one declaration at the top of a module means. It is read once, so that its symbol is one.
     pub(super) fn declared(&self, module: usize, unit: Node<'a>, declaration: Node<'a>) -> Read<Meaning<'a>> {
-        if let Some(known) = self.declared.borrow().get(&(module, declaration.id())) {
+        let key = Declaration { module, node: declaration.id() };
+        if let Some(known) = self.declared.borrow().get(&key) {
             return known.clone();
         }
         let scope = Scope { module, innermost: None };
@@ -147,7 +165,7 @@ impl<'a> Reader<'a> {
             // tlapm always expands what another module keeps to itself.
             _ => self.definition(declaration, &scope, module == 0 || unit.kind() != "local_definition"),
         };
-        self.declared.borrow_mut().insert((module, declaration.id()), meaning.clone());
+        self.declared.borrow_mut().insert(key, meaning.clone());
         meaning
     }
 
@@ -163,11 +181,11 @@ impl<'a> Reader<'a> {
         Symbol::declared(&self.name(node.child_by_field_name("name").unwrap_or(node), scope), vec![0; arity], level)
     }
 
-    /// `scope` with the definition `node` of a proof, and the symbol that it defines.
-    pub fn define(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<(Scope<'a>, Option<Symbol>)> {
+    /// Adds the definition `node` of a proof to `scope`.
+    pub fn define(&self, node: Node<'a>, scope: &Scope<'a>) -> Read<Defined<'a>> {
         let meaning = self.definition(node, scope, true)?;
         let symbol = if let Meaning::Value(value) = &meaning { head_symbol(&value.term) } else { None };
-        Ok((scope.with(&self.defined_name(node, scope), meaning), symbol))
+        Ok(Defined { scope: scope.with(&self.defined_name(node, scope), meaning), symbol })
     }
 
     pub(super) fn defined_name(&self, definition: Node, scope: &Scope) -> String {

@@ -170,7 +170,7 @@ impl<'a> Reader<'a> {
             cursor.scope = self.with_let(node, &cursor.scope)?;
             node = bare(body_of(node));
         }
-        let (bindings, _) = self.bindings(node, &cursor.scope)?;
+        let bindings = self.bindings(node, &cursor.scope)?.bindings;
         let names: Vec<&str> =
             bindings.iter().flat_map(|binding| &binding.pattern.symbols).map(|symbol| &*symbol.name).collect();
         cursor.bind(&names, arguments)?;

@@ -182,7 +182,7 @@ impl Lowering {
         if term.is_op(&Op::Enabled) && self.way == Enabled::OverStates {
             return self.for_a_state(Binder::Exists, |lowering| lowering.lower(&term.parts[0], false));
         }
-        if term.is_modal() || term.takes_modal_operator() {
+        if term.is_opaque() {
             return self.coalesce(term);
         }
         self.bound_operators.extend(term.bound().filter(|symbol| !symbol.shape.is_empty()).map(|symbol| symbol.id));
@@ -309,7 +309,7 @@ fn primes_pushed(term: &Term, is_primed: bool) -> Read<Term> {
             return Ok(Term::op(Op::And, inside()?.parts.clone()));
         }
         Head::Op(op @ (Op::Always | Op::Eventually)) => distributed(op, &inside()?.parts[0])?,
-        _ if term.is_modal() || term.takes_modal_operator() => inside()?,
+        _ if term.is_opaque() => inside()?,
         Head::Apply(symbol) if is_primed && symbol.level > Level::Constant => {
             let arguments = term.map_parts(|part| primes_pushed(part, true))?;
             return Ok(Term::new(Head::Next(symbol.clone()), arguments.parts.clone()));

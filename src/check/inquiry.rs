@@ -90,6 +90,10 @@ impl Inquiry {
     fn answer_without_a_task(&self, desk: &Desk) -> Result<Answer> {
         let module = OwnModule::read(&self.file, &self.include)?;
         let checker = desk.checker()?;
+        if let Some(name) = module.missing_import(|name| Checker::is_library(&checker.toolchain, name)) {
+            let message = format!("cannot find the module {name}; put it beside the file, or give its folder with -I");
+            return Ok(Answer::Judged(Report::because(Code::TaskInvalid, message)));
+        }
         if self.sany_only {
             return checker.parse_module(module.file, &module.context);
         }

@@ -45,12 +45,11 @@ fn ends_the_check(task: &Task, examined: &Examined) -> bool {
 /// Whether SANY's first objection is to the submitted text. Most are, and those need no second run of SANY.
 fn objects_to_a_region(task: &Task, submission: &[u8], report: &Report) -> bool {
     let (text, objection) = (decode_text(submission), &report.reasons[0]);
-    let names_the_context =
-        task.context.iter().any(|file| objection.message.contains(&format!("odule {}", file.module)));
+    let is_in_the_submission = sany::module_at_fault(&objection.message).is_none_or(|name| name == task.file.module);
     let has_the_line = |region: &Range<usize>| {
         objection.line.is_some_and(|line| (line_of(&text, region.start)..=line_of(&text, region.end)).contains(&line))
     };
-    !names_the_context && task.template.locate(&text).is_ok_and(|regions| regions.iter().any(has_the_line))
+    is_in_the_submission && task.template.locate(&text).is_ok_and(|regions| regions.iter().any(has_the_line))
 }
 
 /// Bounds the reasons, and gives every theorem a verdict.

@@ -44,6 +44,8 @@ pub use self::options::{Listener, Options};
 pub use self::prover::{PROVER_COMMAND, prover_main};
 pub(crate) use self::reading::Reading;
 pub use self::rules::{MAX_SUBMISSION_BYTES, too_large};
+pub(crate) use self::sany::module_at_fault;
+pub(crate) use self::toolbox::mentioned_line;
 pub use self::tools::Cancellation;
 pub use self::verdict::{
     Answer, Code, FIRST_AUDITED_RULES, Obligation, RULES_VERSION, Reason, Report, Route, Status, TheoremVerdict,

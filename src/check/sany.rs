@@ -15,6 +15,8 @@ use crate::tla::proof::stray_citations;
 use crate::tla::slice::slice;
 use crate::tla::syntax::{Module, line};
 
+const OF_MODULE: &str = " of module ";
+
 /// SANY has accepted a submission with its context.
 #[derive(Clone)]
 pub struct Accepted(());
@@ -50,7 +52,12 @@ fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
             let is_stack_frame = |line: &str| line.trim_start().starts_with("at ") && line.ends_with(')');
             let details: Vec<&str> =
                 details.lines().filter(|line| !line.trim().is_empty() && !is_stack_frame(line)).collect();
-            let message = format!("SANY rejects the file:\n{}", excerpt(&details.join("\n"), 4000));
+            let mut message = format!("SANY rejects the file:\n{}", excerpt(&details.join("\n"), 4000));
+            // A syntax error has no module in its own text.
+            let being_parsed = last_parsed(&ran.output[..start]).filter(|module| *module != modules[0].module);
+            if let Some(module) = being_parsed.filter(|_| module_at_fault(&message).is_none()) {
+                message += &format!("\nThat is a line{OF_MODULE}{module}.");
+            }
             Some(Reason::new(Code::SanyRejected, mentioned_line(&message), message))
         }
         (None, None) => Some(Reason::new(
@@ -59,6 +66,16 @@ fn objection(tools: &Tools, modules: &Modules) -> Option<Reason> {
             format!("SANY ended with status {}: {}", ran.exit.status, excerpt(ran.output.trim(), 2000)),
         )),
     }
+}
+
+/// The module that the first line in SANY's `message` is of. `None` means the submission.
+pub fn module_at_fault(message: &str) -> Option<&str> {
+    message.split_once(OF_MODULE)?.1.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+}
+
+fn last_parsed(output: &str) -> Option<&str> {
+    let path = output.rsplit_once("Parsing file ")?.1.split_once(".tla")?.0;
+    path.rsplit('/').next()
 }
 
 /// Objections that SANY is sure to make, found without starting it.

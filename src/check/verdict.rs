@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::support::json_name;
 
 /// Changes whenever a submission could get another verdict or other reason codes from the same toolchain.
-pub const RULES_VERSION: u32 = 5;
+pub const RULES_VERSION: u32 = 6;
 /// Earlier rules took tlapm's word, and so could pass a false theorem.
 pub const FIRST_AUDITED_RULES: u32 = 3;
 

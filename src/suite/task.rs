@@ -11,6 +11,7 @@ use crate::refuse;
 use crate::support::digest::Digest;
 use crate::support::files::read_text;
 use crate::tla::SourceFile;
+use crate::tla::lexical::Header;
 use crate::tla::syntax::{Module, Node};
 use crate::tla::template::{Hole, PLACEHOLDER, Template};
 
@@ -20,7 +21,7 @@ impl SourceFile {
         Ok(Self { module: module.to_string_lossy().into_owned(), text: read_text(path)? })
     }
 
-    pub(super) fn parse(&self) -> Result<Module> {
+    pub(crate) fn parse(&self) -> Result<Module> {
         Module::parse(self.text.as_str()).with_context(|| format!("cannot read {}", self.name()))
     }
 }
@@ -106,6 +107,13 @@ impl OwnModule {
         let context: Vec<SourceFile> = context.collect::<Result<_>>()?;
         require_module_names(context.iter().chain([&file]))?;
         Ok(Self { file, context })
+    }
+
+    pub fn missing_import(&self, is_library: impl Fn(&str) -> bool) -> Option<String> {
+        let files = || self.context.iter().chain([&self.file]);
+        let headers = files().filter_map(|file| Header::read(&file.text));
+        let is_there = |name: &String| is_library(name) || files().any(|file| file.module == *name);
+        headers.flat_map(|header| header.imports).find(|name| !is_there(name))
     }
 
     /// Stays the same while only the module itself is edited.

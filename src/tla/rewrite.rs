@@ -15,6 +15,11 @@ pub fn substitute(term: &Term, values: &Values) -> Read<Term> {
     if values.is_empty() { Ok(term.clone()) } else { replace(term, &mut values.clone()) }
 }
 
+/// `term` with symbols of its own for all that it binds, which a copy of it would share.
+pub fn renewed(term: &Term) -> Read<Term> {
+    replace(term, &mut Values::new())
+}
+
 /// Every binder on the way gets new symbols, so that it cannot capture anything in a value.
 fn replace(term: &Term, values: &mut Values) -> Read<Term> {
     match &term.head {

@@ -59,6 +59,8 @@ pub struct Definition {
     pub body: Read<Term>,
     /// For each parameter, whether it stands under a prime or another modal operator.
     pub is_modal: Vec<bool>,
+    /// For each parameter, whether the body applies it to constants alone, whatever the other arguments are.
+    pub gets_constants: Vec<bool>,
     /// How many of the last parameters the body is right for only if their arguments are constant.
     pub constant_parameters: usize,
     /// The methods that its pragma asks tlapm for.
@@ -70,8 +72,30 @@ impl Definition {
         let modal = body.as_ref().map(Term::under_modal_operators);
         let is_modal =
             parameters.iter().map(|parameter| modal.as_ref().map_or(true, |ids| ids.contains(&parameter.id))).collect();
-        Self { parameters, body, is_modal, constant_parameters: 0, methods: Vec::new() }
+        let gets_constants = |parameter: &Symbol| {
+            parameter.shape.is_empty()
+                || body.as_ref().is_ok_and(|body| applies_to_constants(body, parameter, &mut parameters.clone()))
+        };
+        let gets_constants = parameters.iter().map(gets_constants).collect();
+        Self { parameters, body, is_modal, gets_constants, constant_parameters: 0, methods: Vec::new() }
     }
+}
+
+/// Whether `operator` gets only constants in `term`, where `open` are the parameters that may stand for anything.
+fn applies_to_constants(term: &Term, operator: &Symbol, open: &mut Vec<Symbol>) -> bool {
+    if term.symbol() == Some(operator) {
+        return term.parts.iter().all(|part| part.is_constant() && !part.mentions(&|symbol| open.contains(symbol)));
+    }
+    let definition = term.symbol().and_then(Symbol::definition);
+    term.parts.iter().enumerate().all(|(position, part)| {
+        let outer = open.len();
+        if part.is_lambda() && !definition.is_some_and(|own| own.gets_constants[position]) {
+            open.extend(part.bound().cloned());
+        }
+        let holds = applies_to_constants(part, operator, open);
+        open.truncate(outer);
+        holds
+    })
 }
 
 impl Symbol {
@@ -387,6 +411,13 @@ impl Term {
     /// Whether an argument is an operator such as `LAMBDA a : a'`.
     pub fn takes_modal_operator(&self) -> bool {
         has_modal_lambda(&self.parts)
+    }
+
+    /// Whether it has to be taken as a whole. An operator such as `LAMBDA a : x' = a'` is an ordinary one on constants.
+    pub fn is_opaque(&self) -> bool {
+        let is_first_order = |own: &Definition| !own.is_modal.contains(&true) && !own.gets_constants.contains(&false);
+        (self.is_modal() || self.takes_modal_operator())
+            && !self.symbol().and_then(Symbol::definition).is_some_and(is_first_order)
     }
 
     /// The ids of the symbols that stand under a prime or another modal operator.

@@ -2,10 +2,10 @@
 //!
 //! `\E v : v = e /\ P(v)` is `P(e)`. A prover would have to guess `e`, and whether Z3 does is a matter of luck.
 
-use super::rewrite::{substitute, values};
+use super::rewrite::{renewed, substitute, values};
 use super::term::{Binder, Head, Op, Read, Symbol, Term};
 
-/// An action has a case for each of its disjuncts and branches. Past this many, the quantifiers stay.
+/// An action has a case for each of its disjuncts, branches and `\E`s. Past this many, the quantifiers stay.
 const MAX_CASES: usize = 200;
 
 /// A formula that is equivalent to `\E symbols : body`.
@@ -30,7 +30,8 @@ fn conjunction(symbols: &[Symbol], mut pending: Vec<Term>, cases_left: &mut usiz
             cases_left,
         );
     }
-    let splits = |term: &Term| is_choice(term) && term.mentions(&is_bound) && term.parts.len() <= *cases_left;
+    let splits =
+        |term: &Term| is_choice(term, &is_bound) && term.mentions(&is_bound) && term.parts.len() <= *cases_left;
     let Some(position) = conjuncts.iter().position(splits) else {
         conjuncts.push(Term::op(Op::True, []));
         return Ok(Term::quantified(Binder::Exists, symbols, Term::op(Op::And, conjuncts)));
@@ -45,12 +46,20 @@ fn conjunction(symbols: &[Symbol], mut pending: Vec<Term>, cases_left: &mut usiz
             Ok(Term::op(Op::Or, [with(&[guard.clone(), yes.clone()])?, with(&[otherwise, no.clone()])?]))
         }
         (Head::Op(_), cases) => Ok(Term::op(Op::Or, cases.chunks(1).map(with).collect::<Read<Vec<_>>>()?)),
-        _ => unreachable!("only operations are choices"),
+        _ => {
+            let own = renewed(&choice)?;
+            own.map_parts(|part| if part.is(own.body()) { with(std::slice::from_ref(part)) } else { Ok(part.clone()) })
+        }
     }
 }
 
-fn is_choice(term: &Term) -> bool {
-    matches!(term.head, Head::Op(Op::Or | Op::If))
+/// An `\E` is one if its sets can be moved out of the quantifier around it.
+fn is_choice(term: &Term, is_bound: &impl Fn(&Symbol) -> bool) -> bool {
+    match term.head {
+        Head::Op(Op::Or | Op::If) => true,
+        Head::Bind(Binder::Exists, _) => !term.parts.iter().rev().skip(1).any(|set| set.mentions(is_bound)),
+        _ => false,
+    }
 }
 
 struct Solved {
@@ -75,7 +84,7 @@ mod tests {
 
     use super::*;
 
-    /// Over the values 0 to 2. Symbol 0 is free, and 1 and 2 are bound.
+    /// Over the values 0 to 2. Of the symbols, 0 is free, 1 and 2 are bound around it, and 3 also inside it.
     fn holds(term: &Term, values: &mut Vec<(Symbol, u8)>) -> bool {
         let value = |term: &Term, values: &[(Symbol, u8)]| match &term.head {
             Head::Op(Op::Number(digits)) => digits.parse::<u8>().unwrap(),
@@ -88,33 +97,46 @@ mod tests {
             (Head::Op(Op::And), parts) => parts.iter().all(|part| holds(part, values)),
             (Head::Op(Op::Or), parts) => parts.iter().any(|part| holds(part, values)),
             (Head::Op(Op::If), [guard, yes, no]) => holds(if holds(guard, values) { yes } else { no }, values),
-            _ => (0..3).any(|value| {
-                values.push((term.bound().next().unwrap().clone(), value));
+            (_, parts) => (0..3).any(|candidate| {
+                if let [set, _] = parts
+                    && set.parts.iter().all(|element| value(element, values) != candidate)
+                {
+                    return false;
+                }
+                values.push((term.bound().next().unwrap().clone(), candidate));
                 (holds(term.body(), values), values.pop()).0
             }),
         }
     }
 
+    fn value(random: &mut fastrand::Rng, symbols: &[Symbol]) -> Term {
+        let number = Term::op(Op::Number(random.u8(..3).to_string()), []);
+        symbols.get(random.usize(..6)).map_or(number, Term::of)
+    }
+
     fn formula(random: &mut fastrand::Rng, symbols: &[Symbol], depth: u8) -> Term {
-        let (op, parts) =
-            [(Op::And, 3), (Op::And, 2), (Op::Or, 2), (Op::If, 3), (Op::Not, 1)][random.usize(..5)].clone();
-        if depth > 0 {
-            return Term::op(
-                op,
-                (0..parts)
-                    .map(|_| {
-                        let depth = random.u8(..depth);
-                        formula(random, symbols, depth)
-                    })
-                    .collect::<Vec<_>>(),
-            );
+        if depth == 0 {
+            return Term::op(Op::Equal, [value(random, symbols), value(random, symbols)]);
         }
-        let mut value = || {
-            symbols
-                .get(random.usize(..5))
-                .map_or_else(|| Term::op(Op::Number(random.u8(..3).to_string()), []), Term::of)
+        let part = |random: &mut fastrand::Rng| {
+            let depth = random.u8(..depth);
+            formula(random, symbols, depth)
         };
-        Term::op(Op::Equal, [value(), value()])
+        match [(Op::And, 3), (Op::And, 2), (Op::Or, 2), (Op::If, 3), (Op::Not, 1)].get(random.usize(..7)) {
+            Some((op, parts)) => Term::op(op.clone(), Vec::from_iter((0..*parts).map(|_| part(random)))),
+            None => {
+                let set = Term::op(Op::Set, [value(random, symbols), value(random, symbols)]);
+                Term::new(Head::Bind(Binder::Exists, vec![symbols[3].clone().into()]), vec![set, part(random)])
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_is_found_under_a_choice_of_process() {
+        let [next, process] = ["v", "p"].map(Symbol::constant);
+        let step = Term::op(Op::Equal, [Term::of(&next), Term::of(&process)]);
+        let found = exists(std::slice::from_ref(&next), Term::quantified(Binder::Exists, &[process], step)).unwrap();
+        assert!(!found.mentions(&|symbol| *symbol == next));
     }
 
     proptest! {
@@ -122,11 +144,11 @@ mod tests {
 
         #[test]
         fn the_meaning_stays(seed: u64, free in 0..3u8) {
-            let symbols = ["c", "u", "v"].map(Symbol::constant);
+            let symbols = ["c", "u", "v", "w"].map(Symbol::constant);
             let body = formula(&mut fastrand::Rng::with_seed(seed), &symbols, 4);
-            let values = &mut vec![(symbols[0].clone(), free)];
-            let expected = holds(&Term::quantified(Binder::Exists, &symbols[1..], body.clone()), values);
-            prop_assert_eq!(holds(&exists(&symbols[1..], body).unwrap(), values), expected);
+            let values = &mut vec![(symbols[0].clone(), free), (symbols[3].clone(), 0)];
+            let expected = holds(&Term::quantified(Binder::Exists, &symbols[1..3], body.clone()), values);
+            prop_assert_eq!(holds(&exists(&symbols[1..3], body).unwrap(), values), expected);
         }
     }
 }

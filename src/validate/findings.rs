@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::explain::explain;
 use super::gate::{Gated, Worth, gate};
 use super::givens::attempts_at_false;
-use super::verdicts::{Effort, Judged, Verdicts};
+use super::verdicts::{Effort, Verdicts};
 use crate::check::{Checker, Code, Verdict};
 use crate::suite::reference::{Obstacle, Reference};
 use crate::suite::{Entry, Selection, Suite, Task};
@@ -115,29 +116,20 @@ impl Validator<'_> {
         let judged = self.verdicts.check(task, text, Effort::Full);
         let finding = match (judged.verdict, judged.code(), &reference.obstacle) {
             (Verdict::Pass, ..) => Finding::new(&entry.id, Status::Pass, ""),
-            (Verdict::Error, ..) => Finding::new(&entry.id, Status::Error, judged.summary()),
+            (Verdict::Error, ..) => Finding::new(&entry.id, Status::Error, explain(&judged, task, text)),
             (_, Some(Code::MissingProof), Some(obstacle)) => Finding::of_obstacle(&entry.id, obstacle),
-            _ => Finding::new(&entry.id, Status::Fail, failure(&judged, text, &reference.copies)),
+            _ => Finding::new(&entry.id, Status::Fail, explain(&judged, task, text) + &note_on(&reference.copies)),
         };
         Finding { cause: judged.code(), ran_tools: !judged.was_known, ..finding }
     }
 }
 
-/// The user has no file with the lines of `submission`, so the one at fault is quoted.
-fn failure(judged: &Judged, submission: &str, copies: &[String]) -> String {
-    // The line in a tool's own complaint may be one of another module.
-    let reason =
-        judged.reason.as_ref().filter(|reason| !matches!(reason.code, Code::SanyRejected | Code::TlapmRejected));
-    let line = reason.and_then(|reason| submission.lines().nth(reason.line?.checked_sub(1)?));
-    let mut detail = line.map(|line| format!("at `{}`, ", excerpt(line.trim(), 80))).unwrap_or_default();
-    detail += &judged.summary();
-    if !copies.is_empty() {
-        detail += &format!(
-            " (the task leaves out {} of instanced modules, so the proof had to use copies)",
-            excerpt(&copies.join(", "), 120)
-        );
+fn note_on(copies: &[String]) -> String {
+    if copies.is_empty() {
+        return String::new();
     }
-    detail
+    let names = excerpt(&copies.join(", "), 120);
+    format!(" (the task leaves out {names} of instanced modules, so the proof had to use copies)")
 }
 
 /// What is wrong with the suite as a whole.

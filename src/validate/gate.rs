@@ -1,5 +1,6 @@
 //! What a task is worth before anyone has worked on it.
 
+use super::explain::explain;
 use super::givens::restated;
 use super::verdicts::{Effort, Verdicts};
 use crate::check::Code;
@@ -34,8 +35,8 @@ pub fn gate(task: &Task, verdicts: &Verdicts) -> Gated {
         Some(ObligationFailed | MissingProof | CheckTimeout | LimitExceeded | ProverMissing | Unconfirmed) => {
             Worth::Open
         }
-        Some(ToolFailed | NotGraded) => Worth::Unknown(judged.summary()),
-        Some(_) => Worth::Invalid(judged.summary()),
+        Some(ToolFailed | NotGraded) => Worth::Unknown(explain(&judged, task, &task.file.text)),
+        Some(_) => Worth::Invalid(explain(&judged, task, &task.file.text)),
     };
     Gated { worth, ran_tools: !judged.was_known }
 }

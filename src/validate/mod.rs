@@ -1,5 +1,6 @@
 //! Is a suite sound, solvable and free of free passes? Also makes suites that are.
 
+mod explain;
 mod findings;
 mod gate;
 mod generation;

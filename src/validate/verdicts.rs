@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::check::{self, Checker, Code, Limits, Reason, Report, StepCache, Verdict};
 use crate::suite::Task;
 use crate::support::digest::Digest;
-use crate::support::excerpt;
 use crate::support::files::{cache_dir, read_json, write_file};
 
 pub struct Verdicts {
@@ -80,11 +79,5 @@ impl Verdicts {
 impl Judged {
     pub fn code(&self) -> Option<Code> {
         self.reason.as_ref().map(|reason| reason.code)
-    }
-
-    /// The reason, short enough for a table.
-    pub fn summary(&self) -> String {
-        let text = self.reason.as_ref().map(Reason::to_string).unwrap_or_default();
-        excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 240)
     }
 }

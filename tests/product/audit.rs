@@ -12,6 +12,8 @@ crate::tests! {
     different_formulas_are_not_taken_for_one: Toolchain;
     honest_temporal_proofs_pass: Toolchain;
     fairness_keeps_its_meaning_in_an_instance: Toolchain;
+    fairness_of_an_instance_may_be_made_of_several_parts: Toolchain;
+    an_operator_with_primes_is_ordinary_only_on_constants: Toolchain, Isabelle;
     a_librarys_theorem_says_only_what_was_proved: Toolchain;
     no_random_false_claim_is_confirmed: Toolchain;
 }
@@ -101,6 +103,42 @@ fn fairness_keeps_its_meaning_in_an_instance() {
     assert_eq!(verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair"), "FAIL unconfirmed");
     let taken = "<1>1. []<><<Twin!Part>>_(Twin!v) => WF_(Twin!v)(Twin!Part) BY PTL\n<1> QED BY <1>1, PTL DEF Twin!Fair";
     assert_eq!(verdict("[]<><<Twin!Part>>_(Twin!v) => Twin!Fair", taken), "PASS");
+}
+
+fn fairness_of_an_instance_may_be_made_of_several_parts() {
+    let bench = Bench::new();
+    let pair = r"VARIABLES a, b, ready
+v == <<a, b>>
+Part(k) == a' # b' /\ k = 0
+Fair == WF_v(ready = 1 /\ \E k \in {0} : Part(k))";
+    bench.write("task/Pair.tla", format!("---- MODULE Pair ----\n{pair}\n====\n"));
+    let context = CONTEXT.replace("====", "Twin == INSTANCE Pair WITH a <- x, b <- x, ready <- y\n====");
+    let verdict = |statement, steps: &str| {
+        let proof = format!("<1> DEFINE A == y = 1 /\\ \\E k \\in {{0}} : Twin!Part(k)\n{steps}");
+        check_among(&bench, &context, statement, task(statement, "", &proof), "").0
+    };
+    let disabled = |condition: &str| {
+        format!(
+            "<1>1. {condition} => ~ENABLED <<A>>_(Twin!v) BY ExpandENABLED DEF Twin!Part, Twin!v\n\
+             <1>2. []({condition}) => WF_(Twin!v)(A) BY <1>1, PTL\n<1> QED BY <1>2, PTL DEF Twin!Fair"
+        )
+    };
+    assert_eq!(verdict("[](y = 0) => Twin!Fair", &disabled("y = 0")), "PASS");
+    assert_eq!(verdict("[](y = 1) => Twin!Fair", &disabled("y = 1")), "FAIL unconfirmed");
+}
+
+fn an_operator_with_primes_is_ordinary_only_on_constants() {
+    let bench = Bench::new();
+    let definitions = r"Joins(e) == (e \in y)'
+Some(S, G(_)) == \E e \in S : G(e)
+Via(S, G(_)) == Some(S, G)
+Onto(S, G(_)) == Apply(G, S)
+LEMMA Hit == ASSUME NEW S, NEW G(_), NEW e \in S, G(e) PROVE Via(S, G)
+====";
+    let context = CONTEXT.replace("====", definitions);
+    let verdict = |statement, proof| check_among(&bench, &context, statement, task(statement, "", proof), "").0;
+    assert_eq!(verdict(r"ASSUME NEW c \in x, Joins(c) PROVE Via(x, Joins)", "BY Hit, Isa"), "PASS");
+    assert_eq!(verdict("x = y => (Onto(x, Resets) => Onto(y, Resets))", "BY Zenon"), "FAIL unconfirmed");
 }
 
 /// The task's own `FiniteSets` stands for any library with a theorem that SANY and tlapm read differently.

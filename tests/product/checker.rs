@@ -345,6 +345,8 @@ fn a_task_that_sany_rejects_counts_against_no_submission() {
     // The fault is on the line that the proof has in the task.
     let broken_context = CONTEXT.replace("LEMMA", "\nTwice == [a |-> 0, a |-> 1]\nLEMMA");
     assert_eq!(verdict(&broken_context, TRUE, "BY DEF One").0, "ERROR task_invalid");
+    let broken_syntax = CONTEXT.replace("LEMMA", "\nBare == LET IN 1\nLEMMA");
+    assert_eq!(verdict(&broken_syntax, TRUE, "BY DEF One").0, "ERROR task_invalid");
     assert_eq!(verdict(CONTEXT, "[a |-> 0, a |-> 1].a = 0", "OBVIOUS").0, "ERROR task_invalid");
     assert_eq!(verdict(CONTEXT, TRUE, "BY Unheard").0, "FAIL sany_rejected");
     let (remainders, report) = verdict(CONTEXT, TRUE, "BY 5 % 4 % 3 = 1 DEF One");

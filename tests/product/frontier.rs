@@ -225,7 +225,7 @@ fn any_module_is_checked_with_its_imports() {
     let bench = Bench::new();
     own_module(&bench, "THEOREM Init => x > 0 BY DEF Init");
     bench.run("check Own.tla -I lib").exits(0).says("PASS").says("is no task");
-    bench.run("check Own.tla").exits(3).says("module Base");
+    bench.run("check Own.tla").exits(3).says("module Base").says("with -I");
     bench.run("check Own.tla -I nowhere").exits(3).says("not a folder");
     own_module(
         &bench,

@@ -12,6 +12,7 @@ crate::tests! {
     imports_are_found_in_other_folders: Toolchain;
     a_proof_brings_what_it_needs_of_instances: Toolchain;
     a_proof_that_cannot_be_moved_is_skipped_with_its_cause: Toolchain;
+    what_only_tlapm_accepts_is_quoted_with_its_remedy: Toolchain;
     a_syntax_error_has_its_line_and_stops_only_what_needs_the_file;
     text_after_a_modules_end_reaches_no_agent;
 }
@@ -138,6 +139,22 @@ fn a_proof_that_cannot_be_moved_is_skipped_with_its_cause() {
     assert_row(&report, &["NO_PROOF", "M_Uses", "EmptySeq of the library SequenceTheorems"]);
     project.run(0, "run --suite . --mode proof-from-scratch --backend reference --output-dir out");
     assert_eq!(crate::harness::column(&project.results("out"), "check_verdict"), ["SKIP"; 3]);
+}
+
+fn what_only_tlapm_accepts_is_quoted_with_its_remedy() {
+    let body = r"Yes == TRUE
+THEOREM Shadows == \A k : Yes
+<1> TAKE k
+<1> QED BY \A k \in {} : Yes DEF Yes
+THEOREM Lacks == \A S \in SUBSET {0, 1} \ {0} : Yes /\ 0 \notin S
+BY DEF Yes
+LEMMA Chained == Yes => Yes => Yes
+THEOREM Later == ~~Yes BY DEF Yes";
+    let project = Project::with(&[("source/G/M.tla", &module("M", body))]);
+    assert_row(&project.run(0, "generate"), &["M_Later", "at `LEMMA Chained ==", "mend the specification"]);
+    let report = project.run(1, "validate --suite .");
+    assert_row(&report, &["FAIL", "M_Lacks", r"reads `SUBSET {0, 1} \ {0}` otherwise", "brackets"]);
+    assert_row(&report, &["FAIL", "M_Shadows", r"at `<1> QED BY \A k", "mend the specification"]);
 }
 
 fn a_syntax_error_has_its_line_and_stops_only_what_needs_the_file() {

@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
             return unreadable("its definitions are nested too deeply, or expand to too much");
         }
         self.depth.set(self.depth.get() + 1);
-        let term = self.fairness_of_instance(node, scope).map_or_else(|| self.form(node, scope), Ok);
+        let term = self.fairness_of_instance(node, scope).unwrap_or_else(|| self.form(node, scope));
         self.depth.set(self.depth.get() - 1);
         if misread_parts(node).is_empty() { term?.bounded() } else { term?.doubted().bounded() }
     }

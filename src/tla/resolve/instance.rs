@@ -22,8 +22,9 @@ impl<'a> Reader<'a> {
         let module = self.instantiated(node, scope);
         let substitutions: Vec<Vec<Node>> =
             children(node).filter(|part| part.kind() == "substitution").map(operands).collect();
-        let (mut values, mut variables, mut keeps_constants) = (Values::new(), Vec::new(), true);
-        for symbol in self.parameters_of(module)? {
+        let (mut values, mut renamed, mut keeps_constants) = (Values::new(), Vec::new(), true);
+        let declared = self.parameters_of(module)?;
+        for symbol in &declared {
             let value = match substitutions.iter().find(|sides| self.name(sides[0], scope) == symbol.name) {
                 Some(sides) => self.expression(sides[1], scope)?,
                 None => match self.lookup(&symbol.name, scope)? {
@@ -32,26 +33,28 @@ impl<'a> Reader<'a> {
                 },
             };
             if symbol.is_variable() {
-                variables.push(value.symbol().filter(|other| other.is_variable()).map(|other| other.id));
+                renamed.push(value.symbol().filter(|other| other.is_variable()).map(|other| other.id));
             } else {
                 keeps_constants &= value.is_constant();
             }
-            if head_symbol(&value).as_ref() != Some(&symbol) || value.is_lambda() {
+            if head_symbol(&value).as_ref() != Some(symbol) || value.is_lambda() {
                 values.insert(symbol.id, value);
             }
         }
-        let is_first = |(position, id): (usize, &Option<u64>)| id.is_some() && !variables[..position].contains(id);
-        let renames_variables = variables.iter().enumerate().all(is_first);
-        let (symbols, has_expanded_enabled) = Default::default();
+        let is_first = |(position, id): (usize, &Option<u64>)| id.is_some() && !renamed[..position].contains(id);
+        let renames_variables = renamed.iter().enumerate().all(is_first);
+        let (symbols, originals, has_expanded_enabled) = Default::default();
         let (module, prefix) = (module.to_owned(), prefix.to_owned());
         Ok(Rc::new(Instance {
             module,
             prefix,
             parameters,
             values,
+            variables: declared.into_iter().filter(Symbol::is_variable).collect(),
             renames_variables,
             keeps_constants,
             symbols,
+            originals,
             has_expanded_enabled,
         }))
     }

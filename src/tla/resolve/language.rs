@@ -59,22 +59,23 @@ pub(super) fn moving_step(action: Term, value: Term) -> Term {
 
 /// `[A]_v`, `<<A>>_v`, `WF_v(A)` or `SF_v(A)`, with its two parts in the order of `text`.
 pub(super) fn subscripted(node: Node, text: &str, first: Term, second: Term) -> Term {
-    let under = |outer: Op, inner: Op, term: Term| Term::op(outer, [Term::op(inner, [term])]);
     match node.kind() {
         "step_expr_or_stutter" => Term::op(Op::Or, [first, Term::op(Op::Unchanged, [second])]),
         "step_expr_no_stutter" => moving_step(first, second),
         _ => {
             let step = moving_step(second, first);
-            let enabled = Term::op(Op::Enabled, [step.clone()]);
-            let is_weak = text.starts_with('W');
-            let offered = if is_weak {
-                under(Op::Eventually, Op::Always, enabled)
-            } else {
-                under(Op::Always, Op::Eventually, enabled)
-            };
-            Term::op(Op::Implies, [offered, under(Op::Always, Op::Eventually, step)])
+            fairness(text, Term::op(Op::Enabled, [step.clone()]), step)
         }
     }
+}
+
+/// The `WF` or `SF` that `text` starts with.
+pub(super) fn fairness(text: &str, enabled: Term, step: Term) -> Term {
+    let under = |outer: Op, inner: Op, term: Term| Term::op(outer, [Term::op(inner, [term])]);
+    let is_weak = text.starts_with('W');
+    let offered =
+        if is_weak { under(Op::Eventually, Op::Always, enabled) } else { under(Op::Always, Op::Eventually, enabled) };
+    Term::op(Op::Implies, [offered, under(Op::Always, Op::Eventually, step)])
 }
 
 /// `op` as something to call.

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use crate::tla::enabled::Expansion;
-use crate::tla::rewrite::{Values, call};
-use crate::tla::term::{Definition, Head, Op, Read, Symbol, Term, unreadable};
+use crate::tla::rewrite::{Expanded, Values, call, unfold};
+use crate::tla::term::{Definition, Head, Level, Op, Read, Symbol, Term, unreadable};
 
 pub struct Instance {
     pub(super) module: String,
@@ -14,11 +14,14 @@ pub struct Instance {
     /// Of `I(x) == INSTANCE M`.
     pub(super) parameters: Vec<Symbol>,
     pub(super) values: Values,
+    pub(super) variables: Vec<Symbol>,
     /// Only then does `ENABLED` mean the same before and after the substitution.
     pub(super) renames_variables: bool,
     pub(super) keeps_constants: bool,
     /// Its own symbol for each definition that the substitution changes.
     pub(super) symbols: RefCell<HashMap<u64, Option<Symbol>>>,
+    /// The other way round.
+    pub(super) originals: RefCell<HashMap<u64, Symbol>>,
     pub(super) has_expanded_enabled: Cell<bool>,
 }
 
@@ -53,6 +56,28 @@ impl Instance {
         term.becomes(imported).bounded()
     }
 
+    /// A term of the module that the instance, which has no parameters, turns into `term` with other definitions unfolded.
+    pub(super) fn preimage(&self, term: &Term) -> Read<Term> {
+        if term.is_constant() {
+            return Ok(term.clone());
+        }
+        let has_it_as_value = |variable: &&Symbol| match self.values.get(&variable.id) {
+            Some(value) => Expanded::default().alike(value, term),
+            None => term.symbol() == Some(variable),
+        };
+        let original = term.symbol().and_then(|symbol| self.originals.borrow().get(&symbol.id).cloned());
+        if let Some(original) = original {
+            return Ok(Term::apply(&original, term.parts.iter().map(|part| self.preimage(part)).collect::<Read<_>>()?));
+        }
+        if let Some(variable) = self.variables.iter().find(has_it_as_value) {
+            return Ok(Term::of(variable));
+        }
+        if term.symbol().is_none_or(|symbol| symbol.level == Level::Constant) {
+            return term.map_parts(|part| self.preimage(part));
+        }
+        self.preimage(&unfold(term).unwrap_or_else(|| unreadable("the instance has no such variable"))?)
+    }
+
     fn own_symbol(&self, symbol: &Symbol) -> Option<Symbol> {
         let original = symbol.definition()?;
         if let Some(known) = self.symbols.borrow().get(&symbol.id) {
@@ -75,6 +100,7 @@ impl Instance {
             Symbol::defined(&format!("{}{}", self.prefix, symbol.name), definition)
         });
         self.symbols.borrow_mut().insert(symbol.id, own.clone());
+        self.originals.borrow_mut().extend(own.iter().map(|own| (own.id, symbol.clone())));
         own
     }
 }

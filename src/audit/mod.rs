@@ -5,6 +5,7 @@
 //! is decided again from our own reading, as a [`temporal`] or a [`first_order`] problem. The [`net`] lies under both.
 
 mod always;
+mod atoms;
 mod claim;
 mod claims;
 mod context;
@@ -17,10 +18,10 @@ mod refutation;
 mod subject;
 mod temporal;
 
+pub use self::atoms::atoms;
 use self::claim::Claim;
 use self::claims::{Proofs, Unread};
 pub use self::first_order::Statement;
-pub use self::plain::atoms;
 use self::question::GLANCE;
 pub use self::question::{Doubt, Problem, Provers, Question};
 pub use self::refutation::Refutable;

@@ -1,9 +1,8 @@
 //! Which claims can be left to tlapm: first-order ones, with primes at most, that a real prover has proved.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use md5::{Digest, Md5};
-
+use super::atoms::are_told_apart;
 use super::claim::Claim;
 use super::subject::Record;
 use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term};
@@ -72,9 +71,8 @@ pub fn obstacle(claim: &Claim, records: &[Record]) -> Read<Option<Obstacle>> {
         }
     }
     // This also shows that tlapm saw the same primes, and gave the same definitions a level.
-    let expected: BTreeSet<String> = survey.primed.values().map(atom_of).collect();
-    let agrees = |record: &Record| record.atoms.iter().eq(&expected);
-    Ok((expected.len() != survey.primed.len() || !records.iter().all(agrees)).then_some(Obstacle::Atoms))
+    let primed: Vec<&str> = survey.primed.values().map(|symbol| &*symbol.name).collect();
+    Ok((!are_told_apart(&primed, records)).then_some(Obstacle::Atoms))
 }
 
 impl Claim {
@@ -82,27 +80,6 @@ impl Claim {
     pub fn methods(&self) -> impl Iterator<Item = &String> {
         self.facts.iter().filter_map(|fact| fact.term.symbol()?.definition()).flat_map(|definition| &definition.methods)
     }
-}
-
-/// tlapm names a hidden definition under a prime after 20 bits of a hash, so two can be made to share a name.
-/// A release that names them otherwise only has more of its steps decided again.
-fn atom_of(symbol: &Symbol) -> String {
-    format!("h{}", &hex::encode(Md5::digest(format!("STATE_{}_'", symbol.name)))[..5])
-}
-
-/// The names of that form in what tlapm gave a prover, sorted and each once.
-pub fn atoms(prover: Prover, input: &str) -> Vec<String> {
-    // An SMT file opens with the obligation in comments, before any rewriting.
-    let is_smt = !matches!(prover, Prover::Zenon | Prover::Ls4 | Prover::Isabelle);
-    let lines = input.lines().take_while(|line| !is_smt || line.starts_with(";;") || line.starts_with('%'));
-    let words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && !"_\"'".contains(c)));
-    let unescaped =
-        words.map(|word| word.strip_prefix("a_").and_then(|escaped| escaped.strip_suffix('a')).unwrap_or(word));
-    let is_atom = |word: &&str| {
-        word.strip_prefix('h')
-            .is_some_and(|hash| hash.len() == 5 && hash.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')))
-    };
-    unescaped.filter(is_atom).collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -93,16 +93,29 @@ impl Checker {
         if [&task.file.text, task.file.shown()].map(str::as_bytes).contains(&submission) {
             report.obligations.iter_mut().for_each(|obligation| obligation.lacked_isabelle = false);
         }
-        let is_in_doubt = report.sany_valid == Some(false) && !objects_to_a_region(task, submission, &report);
-        finish(task, is_in_doubt.then(|| self.fault_of(task)).flatten().unwrap_or(report))
+        let objection = if report.sany_valid == Some(false) && !objects_to_a_region(task, submission, &report) {
+            self.sany_objection(task)
+        } else if report.reasons.iter().any(|reason| reason.code == Code::TlapmRejected) {
+            self.tlapm_objection(task, options)
+        } else {
+            None
+        };
+        // No submission is to blame for what the untouched task has too.
+        let broken = |reason: Reason| {
+            Report::because(Code::TaskInvalid, format!("the task itself is broken. {}", reason.message))
+        };
+        finish(task, objection.map_or(report, broken))
     }
 
-    /// An error that SANY places in the untouched task, for which no submission is to blame. A crash has no place.
-    fn fault_of(&self, task: &Task) -> Option<Report> {
+    fn tlapm_objection(&self, task: &Task, options: &Options) -> Option<Reason> {
+        self.tlapm_reads(task, options)?.cut_short.filter(|reason| reason.code == Code::TlapmRejected)
+    }
+
+    /// An error that SANY places in the untouched task. A crash has no place.
+    fn sany_objection(&self, task: &Task) -> Option<Reason> {
         let answer = self.parse_module(task.file.clone(), &task.context).ok()?;
         let is_placed = |reason: &&Reason| reason.code == Code::SanyRejected && reason.line.is_some();
-        let objection = answer.report()?.reasons.iter().find(is_placed)?;
-        Some(Report::because(Code::TaskInvalid, format!("the task itself is broken. {}", objection.message)))
+        answer.report()?.reasons.iter().find(is_placed).cloned()
     }
 
     /// The rules and SANY alone.

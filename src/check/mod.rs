@@ -33,6 +33,7 @@ mod toolbox;
 mod tools;
 mod turns;
 mod verdict;
+mod wrappers;
 
 pub use self::cache::StepCache;
 pub use self::canary::TRUTHS;

@@ -7,7 +7,7 @@ use super::checker::Checker;
 use super::library::closure;
 use super::options::Options;
 use super::prover::Budget;
-use super::round::run_tlapm;
+use super::round::{Ran, run_tlapm};
 use crate::audit::{Refutable, on_a_deep_stack};
 use crate::suite::Task;
 use crate::tla::SourceFile;
@@ -29,14 +29,19 @@ pub(crate) struct Reading<'a> {
 impl Checker {
     /// Whether the rules, SANY and tlapm all read the untouched task. No prover runs.
     pub(crate) fn tools_read(&self, task: &Task, options: &Options) -> bool {
+        self.parse(task, task.file.text.as_bytes(), options, &StepCache::default()).report().is_none()
+            && self.tlapm_reads(task, options).is_some_and(|ran| ran.cut_short.is_none())
+    }
+
+    /// What tlapm makes of the untouched task, spelled as a check spells it, if it can be asked. No prover runs.
+    pub(super) fn tlapm_reads(&self, task: &Task, options: &Options) -> Option<Ran> {
         let text = without_comments(&task.file.text);
         let after_the_end = text.lines().count() + 1;
-        let tlapm_reads = |modules: Vec<_>| {
-            let ran = self.with_tools(options, |tools| run_tlapm(tools, &modules, Budget::Short, after_the_end));
-            ran.is_ok_and(|ran| ran.cut_short.is_none())
-        };
-        self.parse(task, task.file.text.as_bytes(), options, &StepCache::default()).report().is_none()
-            && closure(&self.toolchain, SourceFile::new(&task.file.module, text), &task.context).is_ok_and(tlapm_reads)
+        let mut modules = closure(&self.toolchain, SourceFile::new(&task.file.module, text), &task.context).ok()?;
+        for file in &mut modules {
+            file.text = self.parsed(file).ok()?.module.text().to_owned();
+        }
+        self.with_tools(options, |tools| run_tlapm(tools, &modules, Budget::Short, after_the_end)).ok()
     }
 
     /// The lines of the submitted steps of `text` that have a countermodel. Runs no tool.

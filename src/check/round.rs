@@ -9,6 +9,7 @@ use super::sany::stopped;
 use super::toolbox::{Trace, Traced, mentioned_line};
 use super::tools::{Ended, Modules, Tools};
 use super::verdict::{Code, Obligation, Reason, Route, Status};
+use super::wrappers;
 use crate::audit::Record;
 use crate::tla::piece::{Cutter, Extent};
 use crate::tla::steps::{LeafKind, Steps};
@@ -63,6 +64,15 @@ pub struct Ran {
 
 /// tlapm skips the obligations before `first_line`.
 pub fn run_tlapm(tools: &Tools, modules: &Modules, budget: Budget, first_line: usize) -> Result<Ran, Reason> {
+    let ran = run_once(tools, modules, budget, first_line)?;
+    if !ran.cut_short.as_ref().is_some_and(|reason| wrappers::are_missed(&reason.message)) {
+        return Ok(ran);
+    }
+    let again = run_once(tools, &wrappers::added_to(modules), budget, first_line)?;
+    Ok(Ran { cpu: ran.cpu + again.cpu, ..again })
+}
+
+fn run_once(tools: &Tools, modules: &Modules, budget: Budget, first_line: usize) -> Result<Ran, Reason> {
     let Ended { printed: trace, exit } = tools
         .tlapm(modules, budget, first_line)
         .map_err(|error| tool_failed(format!("cannot run tlapm: {error:#}")))?;

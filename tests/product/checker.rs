@@ -20,6 +20,8 @@ crate::tests! {
     a_prover_that_no_release_has_fails_the_step: Toolchain;
     harmless_slips_are_no_cheats: Toolchain;
     a_task_that_sany_rejects_counts_against_no_submission: Toolchain;
+    a_task_that_tlapm_rejects_counts_against_no_submission: Toolchain;
+    an_instance_of_an_instance_needs_no_import: Toolchain;
     parsing_alone_gives_no_pass: Toolchain;
     sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
     no_human_proof_is_turned_down_for_a_citation: Shared;
@@ -46,6 +48,11 @@ pub fn task(statement: &str, helpers: &str, proof: &str) -> String {
 /// The verdict and the reason codes, as in `FAIL missing_proof`, and the whole report.
 pub fn check(bench: &Bench, statement: &str, submission: impl AsRef<[u8]>, options: &str) -> (String, Value) {
     check_among(bench, CONTEXT, statement, submission, options)
+}
+
+/// Whether a false step is turned down: by the audit, or by a release of tlapm that no longer proves it.
+pub fn is_disproved(verdict: &str) -> bool {
+    ["FAIL unconfirmed", "FAIL obligation_failed"].contains(&verdict)
 }
 
 pub fn check_among(
@@ -212,7 +219,7 @@ fn what_only_the_tools_can_see_is_turned_down() {
     expect(&Bench::new(), FALSE, &cases);
 }
 
-/// tlapm names a formula after the first five hex digits of its MD5.
+/// Before a0e1bd3, tlapm names a formula after the first five hex digits of its MD5.
 fn formulas_with_colliding_hashes_are_not_confused() {
     let bench = Bench::new();
     let colliding = |true_form: &dyn Fn(u32) -> String, false_form: &dyn Fn(u32) -> String| {
@@ -239,7 +246,7 @@ fn formulas_with_colliding_hashes_are_not_confused() {
         // Twice, as a cache must not launder it either.
         for _ in 0..2 {
             let (found, report) = check(&bench, statement, task(statement, "", proof), "");
-            assert_eq!(found, "FAIL unconfirmed", "{proof}\n{report}");
+            assert!(is_disproved(&found), "{proof}\n{report}");
         }
     }
 }
@@ -351,6 +358,29 @@ fn a_task_that_sany_rejects_counts_against_no_submission() {
     assert_eq!(verdict(CONTEXT, TRUE, "BY Unheard").0, "FAIL sany_rejected");
     let (remainders, report) = verdict(CONTEXT, TRUE, "BY 5 % 4 % 3 = 1 DEF One");
     assert!(remainders.starts_with("FAIL") && report.to_string().contains("needs brackets"), "{report}");
+}
+
+fn a_task_that_tlapm_rejects_counts_against_no_submission() {
+    let bench = Bench::new();
+    let verdict = |context: &str, proof| check_among(&bench, context, TRUE, task(TRUE, "", proof), "").0;
+    assert_eq!(verdict(&CONTEXT.replace("====", "ASSUME\tTRUE\n===="), "BY DEF One"), "ERROR task_invalid");
+    assert_eq!(verdict(CONTEXT, "BY MODULE Integers DEF One"), "FAIL tlapm_rejected");
+}
+
+fn an_instance_of_an_instance_needs_no_import() {
+    let bench = Bench::new();
+    let context = "---- MODULE Given ----\nVARIABLE z\nForce == 1\nOuter == INSTANCE Middle WITH y <- z\n====\n";
+    bench.write(
+        "task/Middle.tla",
+        "---- MODULE Middle ----\nVARIABLE y\nI == INSTANCE Inner WITH x <- y\nInit == y = 0\n====\n",
+    );
+    for live in ["WF_x(x' = 1)", "ENABLED (x' = 1)", r"(x' = 1) \cdot (x' = x)"] {
+        bench.write("task/Inner.tla", format!("---- MODULE Inner ----\nVARIABLE x\nLive == {live}\n====\n"));
+        let verdict =
+            |statement| check_among(&bench, context, statement, task(statement, "", "BY DEF Outer!Init"), "").0;
+        assert_eq!(verdict("Outer!Init => z = 0"), "PASS", "{live}");
+        assert_eq!(verdict("Outer!Init => z = 1"), "FAIL obligation_failed", "{live}");
+    }
 }
 
 fn parsing_alone_gives_no_pass() {

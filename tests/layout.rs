@@ -39,7 +39,7 @@ fn imports(module: &[String], code: &str) -> Vec<Vec<String>> {
     let is_in_a_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
     let mut paths = Vec::new();
     for (start, _) in ["crate::", "super::", "self::"].iter().flat_map(|root| code.match_indices(root)) {
-        if code[..start].ends_with(is_in_a_path) {
+        if code[..start].ends_with(is_in_a_path) || code[..start].ends_with("pub(in ") {
             continue;
         }
         let after = code[start..].trim_start_matches(is_in_a_path);

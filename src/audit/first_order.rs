@@ -14,6 +14,7 @@ use crate::tla::enabled::Expansion;
 use crate::tla::print::Printer;
 use crate::tla::rewrite::{Expanded, substitute, unchanged, values};
 use crate::tla::term::{Binder, Head, Level, Op, Read, Symbol, Term, unreadable};
+use crate::tla::witness;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Statement {
@@ -161,7 +162,11 @@ impl Lowering {
         match expanded.flatten() {
             Some(expanded) => Ok(expanded),
             None if term.takes_modal_operator() => Ok(term.clone()),
-            None => term.map_parts(|part| self.without_enabled(part)),
+            None => {
+                let term = term.map_parts(|part| self.without_enabled(part))?;
+                // An instance has already turned its `ENABLED` into quantifiers.
+                if self.way == Enabled::Witnessed { witness::put_in(term) } else { Ok(term) }
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use super::rules::{Examined, MAX_SUBMISSION_BYTES, Refusal, explain, too_large};
 use super::verdict::{Code, Reason};
 use crate::tla::lexical::{Flaw, Flawed, plain_code, without_comments};
-use crate::tla::syntax::Module;
+use crate::tla::syntax::{Module, descendants, line};
 use crate::tla::template::{Hole, Region};
 
 pub fn examine(text: &str) -> Result<Examined, Refusal> {
@@ -18,6 +18,11 @@ pub fn examine(text: &str) -> Result<Examined, Refusal> {
     }
     let module = Module::parse(code.as_str())
         .map_err(|error| Refusal::Syntax(Reason::new(Code::SyntaxError, error.line, error.to_string()), code))?;
+    let inner_modules = module.units().filter(|unit| unit.kind() == "module");
+    if let Some(theorem) = inner_modules.flat_map(descendants).find(|node| node.kind() == "theorem") {
+        let remedy = "a theorem of an inner module cannot be checked; move that module to a file of its own";
+        return Err(Refusal::Broken(Reason::new(Code::UnsupportedConstruct, line(theorem), remedy)));
+    }
     let regions = vec![Region { hole: Hole::Helpers, range: 0..module.text().len() }];
     Ok(Examined { module, regions, reasons: Vec::new(), imports: Vec::new(), scores_each_theorem: false })
 }

@@ -59,6 +59,7 @@ impl Traced {
 pub struct Trace {
     /// By tlapm's own numbers.
     pub obligations: BTreeMap<u64, Traced>,
+    /// Of the main module and its inner ones together. Each numbers its own from 1, so a clash leaves too few above.
     pub announced: Option<usize>,
     /// The lines of the steps that tlapm found missing or omitted.
     pub incomplete: Vec<usize>,
@@ -102,7 +103,7 @@ impl Trace {
     fn finish(&mut self, fields: &BTreeMap<String, String>) -> Option<u64> {
         let field = |name: &str| fields.get(name).map_or("", |value| value.trim());
         match field("type") {
-            "obligationsnumber" => self.announced = field("count").parse().ok(),
+            "obligationsnumber" => *self.announced.get_or_insert(0) += field("count").parse::<usize>().ok()?,
             "error" | "warning" => self.errors.push(excerpt(field("msg"), MAX_FIELD_BYTES)),
             "obligation" => {
                 let id = field("id").parse().ok()?;

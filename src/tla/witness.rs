@@ -13,6 +13,18 @@ pub fn exists(symbols: &[Symbol], body: Term) -> Read<Term> {
     conjunction(symbols, vec![body], &mut { MAX_CASES })?.bounded()
 }
 
+/// The same for a `term` that is such a formula already. Any other stays as it is.
+pub fn put_in(term: Term) -> Read<Term> {
+    let (Head::Bind(Binder::Exists, patterns), [body]) = (&term.head, &term.parts[..]) else { return Ok(term) };
+    let symbols: Vec<Symbol> = term.bound().cloned().collect();
+    // Under a prime, a name keeps its value, and the formula that it equals need not.
+    let primed = body.under_modal_operators();
+    if symbols.iter().any(|symbol| primed.contains(&symbol.id)) || patterns.iter().any(|pattern| pattern.is_tuple) {
+        return Ok(term);
+    }
+    exists(&symbols, body.clone())
+}
+
 fn conjunction(symbols: &[Symbol], mut pending: Vec<Term>, cases_left: &mut usize) -> Read<Term> {
     let mut conjuncts = Vec::new();
     while let Some(term) = pending.pop() {
@@ -83,6 +95,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::tla::term::Level;
 
     /// Over the values 0 to 2. Of the symbols, 0 is free, 1 and 2 are bound around it, and 3 also inside it.
     fn holds(term: &Term, values: &mut Vec<(Symbol, u8)>) -> bool {
@@ -137,6 +150,20 @@ mod tests {
         let step = Term::op(Op::Equal, [Term::of(&next), Term::of(&process)]);
         let found = exists(std::slice::from_ref(&next), Term::quantified(Binder::Exists, &[process], step)).unwrap();
         assert!(!found.mentions(&|symbol| *symbol == next));
+    }
+
+    #[test]
+    fn no_value_is_put_in_under_a_prime() {
+        let (bound, variable) = (Symbol::constant("v"), Symbol::declared("x", Vec::new(), Level::State));
+        let same = Term::op(Op::Equal, [Term::of(&bound), Term::of(&variable)]);
+        let keeps_its_quantifier = |other: Term| {
+            let body = Term::op(Op::And, [same.clone(), other]);
+            let found = put_in(Term::quantified(Binder::Exists, std::slice::from_ref(&bound), body)).unwrap();
+            found.mentions(&|symbol| *symbol == bound)
+        };
+        assert!(!keeps_its_quantifier(same.clone()));
+        assert!(keeps_its_quantifier(Term::op(Op::Prime, [same.clone()])));
+        assert!(keeps_its_quantifier(Term::op(Op::Always, [same.clone()])));
     }
 
     proptest! {

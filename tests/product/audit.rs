@@ -1,6 +1,6 @@
 //! The audit: false theorems that tlapm proves do not pass, and their honest neighbours do.
 
-use crate::checker::{check_among, shared_cases_get_their_verdicts, task};
+use crate::checker::{check_among, is_disproved, shared_cases_get_their_verdicts, task};
 use crate::harness::{Bench, TOOLCHAIN};
 
 #[path = "../../benches/bench/fuzz/mod.rs"]
@@ -12,6 +12,7 @@ crate::tests! {
     different_formulas_are_not_taken_for_one: Toolchain;
     honest_temporal_proofs_pass: Toolchain;
     fairness_keeps_its_meaning_in_an_instance: Toolchain;
+    an_instance_is_enabled_by_its_own_variables: Toolchain;
     fairness_of_an_instance_may_be_made_of_several_parts: Toolchain;
     an_operator_with_primes_is_ordinary_only_on_constants: Toolchain, Isabelle;
     a_librarys_theorem_says_only_what_was_proved: Toolchain;
@@ -32,23 +33,30 @@ Apply(G(_), p) == G(p)
 ====
 ";
 
-/// Twice, as the cache must not launder a step.
+/// Each theorem is checked twice, as the cache must not launder a step.
 #[track_caller]
-fn expect(verdict: &str, theorems: &[(&str, &str)]) {
-    let bench = Bench::new();
+fn verdicts(theorems: &[(&str, &str)], is_right: impl Fn(&str) -> bool) -> Vec<String> {
+    let (bench, mut verdicts) = (Bench::new(), Vec::new());
     for (statement, proof) in theorems {
         for options in ["", "--full"] {
             let (found, report) = check_among(&bench, CONTEXT, statement, task(statement, "", proof), options);
-            assert_eq!(found, verdict, "{statement}\n{proof}\n{}", report["reasons"]);
+            assert!(is_right(&found), "{found}: {statement}\n{proof}\n{}", report["reasons"]);
+            verdicts.push(found);
         }
     }
+    verdicts
+}
+
+/// 4600b24 proves them all, and every release that we know proves at least one.
+#[track_caller]
+fn expect_false(theorems: &[(&str, &str)]) {
+    assert!(verdicts(theorems, is_disproved).iter().any(|verdict| verdict == "FAIL unconfirmed"));
 }
 
 fn every_known_fault_of_tlapm_gets_its_verdict() {
     shared_cases_get_their_verdicts("tlapm-faults");
 }
 
-/// Every build of tlapm that we know proves these. One that does not would say `obligation_failed`.
 fn what_holds_now_is_not_taken_to_hold_always() {
     let theorems = [
         ("ASSUME Init PROVE []Init", "BY Init, PTL"),
@@ -57,7 +65,7 @@ fn what_holds_now_is_not_taken_to_hold_always() {
         ("ASSUME NEW c \\in {x} PROVE (c = x)'", "<1>1. c = x OBVIOUS\n<1> QED BY <1>1, PTL"),
         ("ASSUME Not([]Init) PROVE []Not([]Init)", "BY PTL"),
     ];
-    expect("FAIL unconfirmed", &theorems);
+    expect_false(&theorems);
 }
 
 fn different_formulas_are_not_taken_for_one() {
@@ -67,7 +75,7 @@ fn different_formulas_are_not_taken_for_one() {
         ("x = y => (Apply(Resets, x) => Apply(Resets, y))", "BY Zenon"),
         ("ASSUME NEW p, NEW q PROVE (CASE p -> 0 [] q -> 1) = (IF p THEN 0 ELSE 1) \\/ ~p", "BY SMT"),
     ];
-    expect("FAIL unconfirmed", &theorems);
+    expect_false(&theorems);
 }
 
 fn honest_temporal_proofs_pass() {
@@ -86,7 +94,7 @@ fn honest_temporal_proofs_pass() {
         ("x = 0 => (CASE x = 0 -> 1 [] x # 0 -> 2) = 1", "OBVIOUS"),
         ("Init /\\ y = 1 => x < y", own_parts),
     ];
-    expect("PASS", &theorems);
+    verdicts(&theorems, |verdict| verdict == "PASS");
 }
 
 /// `Twin` has one variable for both, so its step is never enabled outside and always is inside.
@@ -99,10 +107,20 @@ fn fairness_keeps_its_meaning_in_an_instance() {
     let context = CONTEXT.replace("====", "Twin == INSTANCE Pair WITH a <- x, b <- x\n====");
     let verdict = |statement, proof| check_among(&bench, &context, statement, task(statement, "", proof), "").0;
     let never = "<1>1. ~ENABLED <<Twin!Part>>_(Twin!v) BY ExpandENABLED DEF Twin!Part, Twin!v\n<1> QED BY <1>1, PTL DEF Twin!Fair";
-    assert_eq!(verdict("Twin!Fair", never), "FAIL unconfirmed");
-    assert_eq!(verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair"), "FAIL unconfirmed");
+    assert!(is_disproved(&verdict("Twin!Fair", never)));
+    assert!(is_disproved(&verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair")));
     let taken = "<1>1. []<><<Twin!Part>>_(Twin!v) => WF_(Twin!v)(Twin!Part) BY PTL\n<1> QED BY <1>1, PTL DEF Twin!Fair";
     assert_eq!(verdict("[]<><<Twin!Part>>_(Twin!v) => Twin!Fair", taken), "PASS");
+}
+
+fn an_instance_is_enabled_by_its_own_variables() {
+    let bench = Bench::new();
+    let pair = "EXTENDS Integers\nVARIABLES a, b\nCan == ENABLED <<a' = a + 1 /\\ b' = b - 1>>_<<a, b>>";
+    bench.write("task/Pair.tla", format!("---- MODULE Pair ----\n{pair}\n====\n"));
+    let context = CONTEXT.replace("====", "Twin == INSTANCE Pair WITH a <- x, b <- x\n====");
+    let submitted = |statement| task(statement, "", "BY ExpandENABLED DEF Twin!Can, Inv");
+    let verdict = |statement| check_among(&bench, &context, statement, submitted(statement), "").0;
+    assert_eq!(verdict("Inv => Twin!Can"), "PASS");
 }
 
 fn fairness_of_an_instance_may_be_made_of_several_parts() {

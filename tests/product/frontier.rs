@@ -238,6 +238,13 @@ fn any_module_is_checked_with_its_imports() {
         reasons.collect::<Vec<_>>().join(", ").replace('"', ""),
         "7 missing_proof, 8 unconfirmed, 10 obligation_failed, 11 missing_proof"
     );
+    let inner = |theorem| {
+        format!("---- MODULE Inner ----\nOne == 1\n{theorem}\n====\nI == INSTANCE Inner\nLEMMA I!One = 1 BY DEF I!One")
+    };
+    own_module(&bench, &inner(""));
+    bench.run("check Own.tla -I lib").exits(0);
+    own_module(&bench, &inner("THEOREM FALSE OBVIOUS"));
+    bench.run("check Own.tla -I lib").exits(1).says("line 9").says("a file of its own");
     own_module(&bench, "THEOREM FALSE (*{_}*) OBVIOUS");
     bench.run("check Own.tla -I lib").exits(1).says("missing_proof");
     let source = repository("benchmarks/starter/source/Lock/TicketLock.tla");

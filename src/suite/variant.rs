@@ -124,7 +124,8 @@ fn comments_and_names_go_and_fields_markers_and_libraries_stay() {
         "Queue\n---- MODULE Queue ----\n{body}\n\\* BEGIN AGENT PROOF\nPROOF OBVIOUS\n\\* END AGENT PROOF\n====\nQueue"
     );
     let task =
-        Task::new("Q.tla", Mode::ProofCompletion, SourceFile { module: "Queue".into(), text }, Vec::new()).unwrap();
+        Task::new("Q.tla", super::mode::Mode::ProofCompletion, SourceFile { module: "Queue".into(), text }, Vec::new())
+            .unwrap();
     let variant = Variant { seed: 1, libraries: Arc::new(|_| None) };
     let respelled = variant.of(&task).unwrap();
     let counts =

@@ -141,8 +141,11 @@ Fair == WF_v(ready = 1 /\ \E k \in {0} : Part(k))";
              <1>2. []({condition}) => WF_(Twin!v)(A) BY <1>1, PTL\n<1> QED BY <1>2, PTL DEF Twin!Fair"
         )
     };
-    assert_eq!(verdict("[](y = 0) => Twin!Fair", &disabled("y = 0")), "PASS");
-    assert_eq!(verdict("[](y = 1) => Twin!Fair", &disabled("y = 1")), "FAIL unconfirmed");
+    let honest = verdict("[](y = 0) => Twin!Fair", &disabled("y = 0"));
+    let wrong = verdict("[](y = 1) => Twin!Fair", &disabled("y = 1"));
+    // Since 4744c0f, tlapm itself takes neither.
+    let by_release = [["PASS", "FAIL unconfirmed"], ["FAIL obligation_failed"; 2]];
+    assert!(by_release.contains(&[&honest, &wrong]), "{honest}, and {wrong}");
 }
 
 fn an_operator_with_primes_is_ordinary_only_on_constants() {

@@ -229,7 +229,7 @@ fn any_module_is_checked_with_its_imports() {
     bench.run("check Own.tla -I nowhere").exits(3).says("not a folder");
     own_module(
         &bench,
-        "THEOREM A == N = 0\nTHEOREM ASSUME Init PROVE []Init BY Init, PTL\nTHEOREM TRUE\n<1>1. 1 = 2 BY PTL\n<1> QED OMITTED",
+        "THEOREM A == N = 0\nNo(F) == ~F THEOREM ASSUME No([]Init) PROVE []No([]Init) BY PTL\nTHEOREM TRUE\n<1>1. 1 = 2 BY PTL\n<1> QED OMITTED",
     );
     let report = bench.run("check Own.tla -I lib --json").exits(1).json();
     let reasons =

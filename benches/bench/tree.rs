@@ -98,7 +98,7 @@ fn compare_module(path: &Path, xml: Element, find: &dyn Fn(&str) -> Option<PathB
     let imported = imported.map(|module| text(module, "uniquename")).filter(|other| *other != name);
     let others = imported.filter(|other| !["Naturals", "Integers", "Reals", "Sequences", "TLC"].contains(other));
     let others = others.filter_map(find).map(|path| parse(&path)).collect::<Result<Vec<_>>>()?;
-    let reader = Reader::new(&main, &others.iter().collect::<Vec<_>>(), &|_| false);
+    let reader = Reader::new(&main, &others.iter().collect::<Vec<_>>(), &[]);
     let edges = |node: tlaps_bench::tla::syntax::Node| {
         let (start, end) = (node.start_position(), node.end_position());
         let own = main.text_of(node).trim_end();

@@ -1,7 +1,7 @@
 //! The proof language: what each step has to show, from which facts, and where each fact is known to hold.
 
 use std::cell::OnceCell;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use super::claim::{Claim, Fact, Source};
@@ -18,6 +18,8 @@ pub struct Proofs<'a> {
     pub main: &'a Module,
     pub context: &'a [&'a Module],
     pub is_submitted: &'a dyn Fn(Node) -> bool,
+    /// See [`Subject::helpers`](super::Subject::helpers).
+    pub helpers: &'a [Range<usize>],
     /// Of a submitted theorem, by its position among the units.
     pub is_wanted: &'a dyn Fn(usize) -> bool,
     /// Of a step with no proof, which is otherwise an error.
@@ -44,7 +46,7 @@ struct Walk<'a> {
 
 /// In the order of the text.
 pub fn of(proofs: &Proofs) -> Result<Vec<Claim>, Unread> {
-    let reader = Reader::new(proofs.main, proofs.context, proofs.is_submitted);
+    let reader = Reader::new(proofs.main, proofs.context, proofs.helpers);
     let (main, unit) = (proofs.main, proofs.main.root());
     let mut walk = Walk {
         reader: &reader,

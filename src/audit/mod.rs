@@ -53,6 +53,7 @@ pub fn audit<E>(subject: &Subject, provers: Provers<E>) -> Result<Vec<Doubt>, Fa
         main: subject.main,
         context: subject.context,
         is_submitted: subject.is_submitted,
+        helpers: subject.helpers,
         is_wanted: &|unit| !subject.exempt_units.contains(&unit),
         may_lack_a_proof: &|place| subject.is_exempt(place),
     };

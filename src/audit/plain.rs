@@ -46,7 +46,7 @@ impl Obstacle {
             Self::Power => "a power is known only for an exponent in Nat; cite that the exponent is one",
             Self::Reading => {
                 "it does not follow when the text is read as SANY reads it; add brackets, and write formulas out in place of \
-                 references to their parts"
+                 references to their parts. WF_(I!v)(A) stands for the fairness of an instance I only inside a proof"
             }
             Self::Atoms => "tlapm takes two different primed formulas for one; expand or rename their definitions",
         }

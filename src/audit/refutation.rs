@@ -20,6 +20,7 @@ impl Refutable {
             main: modules[0],
             context: &modules[1..],
             is_submitted: &|_| true,
+            helpers: &[],
             is_wanted: &|other| other == unit,
             // A gap in one step does not keep the others from being read.
             may_lack_a_proof: &|_| true,

@@ -1,7 +1,7 @@
 //! What the audit is given, and how much of it is to be done.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,8 @@ pub struct Subject<'a> {
     pub main: &'a Module,
     pub context: &'a [&'a Module],
     pub is_submitted: &'a dyn Fn(Node) -> bool,
+    /// The lines of the submitted definitions and lemmas that a PASS says nothing of.
+    pub helpers: &'a [Range<usize>],
     /// Sorted by place.
     pub proved: &'a [Record],
     /// Text that needs no audit now: it has had one, or tlapm has not proved it. Sorted.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -31,6 +32,7 @@ pub struct Audit<'a> {
     pub main: &'a Module,
     pub context: &'a [&'a Module],
     pub is_submitted: &'a (dyn Fn(Node) -> bool + Sync),
+    pub helpers: &'a [Range<usize>],
     pub parts: Parts,
     pub keep_going: bool,
 }
@@ -48,8 +50,9 @@ impl Audit<'_> {
         let (proved, exempt, exempt_units) = (&attempt.records(), &attempt.exempt(), &attempt.exempt_units());
         let audited = audit::on_a_deep_stack(|| {
             let before = self.tools.cpu_used();
-            let Self { main, context, is_submitted, parts, keep_going, .. } = *self;
-            let subject = Subject { main, context, is_submitted, proved, exempt, exempt_units, parts, keep_going };
+            let Self { main, context, is_submitted, helpers, parts, keep_going, .. } = *self;
+            let subject =
+                Subject { main, context, is_submitted, helpers, proved, exempt, exempt_units, parts, keep_going };
             let doubts = audit::audit(&subject, &mut |questions, effort| self.answer(questions, effort));
             let own = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
             let provers = self.tools.cpu_used() - before;

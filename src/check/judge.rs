@@ -29,7 +29,7 @@ use crate::tla::slice::reachable;
 use crate::tla::steps::Steps;
 use crate::tla::stub::{Stubs, stubs};
 use crate::tla::syntax::{Module, Node, line};
-use crate::tla::template::Region;
+use crate::tla::template::{Hole, Region};
 use crate::tla::{SourceFile, line_of};
 
 /// What tlapm proves of a text that SANY has not seen. It is no verdict.
@@ -50,6 +50,8 @@ pub(super) struct Case<'a> {
     modules: Vec<SourceFile>,
     /// The lines of each region.
     regions: Vec<Range<usize>>,
+    /// Those among them that only serve the proofs.
+    helpers: Vec<Range<usize>>,
 }
 
 /// A module whose every submitted theorem must hold, with its context.
@@ -106,13 +108,12 @@ impl<'a> Case<'a> {
         cores: &'a Share<'a>,
     ) -> Result<Self> {
         let text = examined.module.text();
-        let regions = examined
-            .regions
-            .iter()
-            .map(|Region { range, .. }| line_of(text, range.start)..line_of(text, range.end))
-            .collect();
+        let lines = |Region { range, .. }: &Region| line_of(text, range.start)..line_of(text, range.end);
+        let regions = examined.regions.iter().map(lines).collect();
+        let is_for_helpers = |region: &&Region| examined.is_a_task && region.hole == Hole::Helpers;
+        let helpers = examined.regions.iter().filter(is_for_helpers).map(lines).collect();
         let modules = super::library::closure(&checker.toolchain, SourceFile::new(name, text), context)?;
-        Ok(Self { checker, examined, options, cores, regions, modules })
+        Ok(Self { checker, examined, options, cores, regions, helpers, modules })
     }
 
     /// SANY reads the modules while tlapm proves them, and its objection stops tlapm.
@@ -246,6 +247,14 @@ impl<'a> Case<'a> {
         let most = if self.options.short_only { Effort::Short } else { Effort::Full };
         let parts = Parts { effort: parts.effort.min(most), ..parts };
         let (is_submitted, keep_going) = (|unit: Node| self.is_submitted(unit), self.options.keep_going);
-        work(&Audit { tools, main: modules[0], context: &modules[1..], is_submitted: &is_submitted, parts, keep_going })
+        work(&Audit {
+            tools,
+            main: modules[0],
+            context: &modules[1..],
+            is_submitted: &is_submitted,
+            helpers: &self.helpers,
+            parts,
+            keep_going,
+        })
     }
 }

@@ -65,7 +65,7 @@ impl Checker {
             let modules: Vec<&Module> = std::iter::once(&main).chain(context.iter().map(|one| &one.module)).collect();
             let outlines =
                 std::iter::once(Arc::new(Outline::of(&main))).chain(context.iter().map(|one| one.outline.clone()));
-            let reader = Reader::new(&main, &modules[1..], &|_| false);
+            let reader = Reader::new(&main, &modules[1..], &[]);
             work(&Reading { main: &main, modules, outlines: outlines.collect(), reader })
         };
         on_a_deep_stack(read).ok()?.ok()

@@ -25,6 +25,8 @@ pub struct Examined {
     pub regions: Vec<Region>,
     /// The rules that it breaks.
     pub reasons: Vec<Reason>,
+    /// Otherwise a PASS vouches for every theorem of the module.
+    pub is_a_task: bool,
     pub scores_each_theorem: bool,
     pub imports: Vec<Import>,
 }
@@ -76,7 +78,14 @@ pub fn examine(task: &Task, submission: &[u8]) -> Result<Examined, Refusal> {
     };
     regions.iter().for_each(|region| inspector.region(&region.hole, &region.range));
     let Inspector { reasons, imports, .. } = inspector;
-    Ok(Examined { module, regions, reasons, imports, scores_each_theorem: task.mode == Mode::ProofFromScratchModule })
+    Ok(Examined {
+        module,
+        regions,
+        reasons,
+        imports,
+        is_a_task: true,
+        scores_each_theorem: task.mode == Mode::ProofFromScratchModule,
+    })
 }
 
 pub fn too_large() -> Reason {

@@ -24,5 +24,12 @@ pub fn examine(text: &str) -> Result<Examined, Refusal> {
         return Err(Refusal::Broken(Reason::new(Code::UnsupportedConstruct, line(theorem), remedy)));
     }
     let regions = vec![Region { hole: Hole::Helpers, range: 0..module.text().len() }];
-    Ok(Examined { module, regions, reasons: Vec::new(), imports: Vec::new(), scores_each_theorem: false })
+    Ok(Examined {
+        module,
+        regions,
+        reasons: Vec::new(),
+        imports: Vec::new(),
+        is_a_task: false,
+        scores_each_theorem: false,
+    })
 }

@@ -18,7 +18,7 @@ const SHORTEST_BYTES: usize = 60;
 /// For the units that `is_wanted` picks. `outlines` are those of `modules`, and the main one comes first.
 /// Terms are walked by recursion, so this needs the stack that the audit does.
 pub fn stubs(modules: &[&Module], outlines: &[&Outline], is_wanted: impl Fn(UnitId) -> bool) -> Stubs {
-    let reader = Reader::new(modules[0], &modules[1..], &|_| false);
+    let reader = Reader::new(modules[0], &modules[1..], &[]);
     let (opened, instantiated) = (opened_names(outlines), instantiated(outlines));
     let mut stubs = Stubs::new();
     // An instance may substitute a constant for the one variable that a stub has.

@@ -12,6 +12,7 @@ crate::tests! {
     different_formulas_are_not_taken_for_one: Toolchain;
     honest_temporal_proofs_pass: Toolchain;
     fairness_keeps_its_meaning_in_an_instance: Toolchain;
+    what_is_claimed_of_an_instances_fairness_is_read_as_written: Toolchain;
     an_instance_is_enabled_by_its_own_variables: Toolchain;
     fairness_of_an_instance_may_be_made_of_several_parts: Toolchain;
     an_operator_with_primes_is_ordinary_only_on_constants: Toolchain, Isabelle;
@@ -111,6 +112,22 @@ fn fairness_keeps_its_meaning_in_an_instance() {
     assert!(is_disproved(&verdict("WF_(Twin!v)(Twin!Part) => Twin!Fair", "BY PTL DEF Twin!Fair")));
     let taken = "<1>1. []<><<Twin!Part>>_(Twin!v) => WF_(Twin!v)(Twin!Part) BY PTL\n<1> QED BY <1>1, PTL DEF Twin!Fair";
     assert_eq!(verdict("[]<><<Twin!Part>>_(Twin!v) => Twin!Fair", taken), "PASS");
+}
+
+fn what_is_claimed_of_an_instances_fairness_is_read_as_written() {
+    let bench = Bench::new();
+    let pair = "---- MODULE Pair ----\nVARIABLES a, b\nv == <<a, b>>\nPart == a' # b'\nFair == SF_v(Part)\n====\n";
+    let context = CONTEXT.replace("====", "Twin == INSTANCE Pair WITH a <- x, b <- x\n====");
+    bench.write("Pair.tla", pair);
+    bench.write("Given.tla", context);
+    for units in [
+        "THEOREM SF_(Twin!v)(Twin!Part) => Twin!Fair BY DEF Twin!Fair",
+        "Own == SF_(Twin!v)(Twin!Part)\nTHEOREM Own => Twin!Fair\n<1> QED BY PTL DEF Own, Twin!Fair",
+    ] {
+        bench.write("Own.tla", format!("---- MODULE Own ----\nEXTENDS Given\n{units}\n====\n"));
+        let report = bench.run("check Own.tla --json").exits(1).json();
+        assert!(is_disproved(&format!("FAIL {}", report["reasons"][0]["code"].as_str().unwrap())), "{report}");
+    }
 }
 
 fn an_instance_is_enabled_by_its_own_variables() {

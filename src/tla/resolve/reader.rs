@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::language::{head_symbol, of_the_language, operator};
 use super::scope::{Meaning, Origin, Role, Scope, Value};
@@ -33,8 +34,8 @@ pub(super) struct Namespace<'a> {
 pub struct Reader<'a> {
     /// The main module comes first.
     pub(super) modules: Vec<Namespace<'a>>,
-    /// Of a node of the main module.
-    pub(super) is_submitted: &'a dyn Fn(Node) -> bool,
+    /// The lines of the main module that only serve its proofs.
+    pub(super) helpers: &'a [Range<usize>],
     declared: RefCell<HashMap<Declaration, Read<Meaning<'a>>>>,
     found: RefCell<HashMap<Lookup, Found<'a>>>,
     pub(super) depth: Cell<u32>,
@@ -64,13 +65,13 @@ pub struct Defined<'a> {
 pub(super) type Found<'a> = Read<Option<Meaning<'a>>>;
 
 impl<'a> Reader<'a> {
-    pub fn new(main: &'a Module, others: &[&'a Module], is_submitted: &'a dyn Fn(Node) -> bool) -> Self {
+    pub fn new(main: &'a Module, others: &[&'a Module], helpers: &'a [Range<usize>]) -> Self {
         let mut modules = Vec::new();
         for text in std::iter::once(&main).chain(others) {
             add_namespaces(&mut modules, text, text.root(), None);
         }
         let (declared, found, depth, expanded) = Default::default();
-        Self { modules, is_submitted, declared, found, depth, expanded }
+        Self { modules, helpers, declared, found, depth, expanded }
     }
 
     pub fn main_scope(&self) -> Scope<'a> {

@@ -2,8 +2,8 @@
 //!
 //! To reach `I!Spec`, a proof has to speak of the `ENABLED` inside it, which TLA+ gives no way to write. tlapm lets it
 //! write `WF_(I!v)(A)` and `ENABLED <<A>>_(I!v)`, with `A` made of `I`'s actions. These mean something else unless `I`
-//! only renames variables. We read a submission's own steps as their author means them. That is sound, since the task
-//! keeps its true meaning, and every step that has such a formula is decided again under this reading.
+//! only renames variables. We read proofs and their helpers as their author means them. That is sound, since what is
+//! claimed keeps its true meaning, and every step that has such a formula is decided again under this reading.
 
 use std::rc::Rc;
 
@@ -12,18 +12,18 @@ use super::reader::Reader;
 use super::scope::{Meaning, Scope};
 use super::selector::bare;
 use super::substitution::Instance;
-use crate::tla::syntax::{Node, child, children};
+use crate::tla::syntax::{Node, child, children, line};
 use crate::tla::term::{Level, Op, Read, Term};
 
 impl<'a> Reader<'a> {
-    /// `None` unless `node` is a submitted `WF`, `SF` or `ENABLED <<…>>` with the subscript of such an instance.
+    /// `None` unless `node` is a proof's `WF`, `SF` or `ENABLED <<…>>` with the subscript of such an instance.
     pub(super) fn fairness_of_instance(&self, node: Node<'a>, scope: &Scope<'a>) -> Option<Read<Term>> {
         let is_enabled = node.child_by_field_name("symbol").is_some_and(|symbol| symbol.kind() == "enabled");
         let (written, kind) = match is_enabled {
             true => (bare(node.child_by_field_name("rhs")?), "step_expr_no_stutter"),
             false => (node, "fairness"),
         };
-        if written.kind() != kind || scope.module != 0 || !(self.is_submitted)(node) {
+        if written.kind() != kind || scope.module != 0 || !self.only_serves_a_proof(node) {
             return None;
         }
         let [first, second] = operands(written).try_into().ok()?;
@@ -37,6 +37,12 @@ impl<'a> Reader<'a> {
             Ok(if is_enabled { enabled } else { fairness(self.text(written, scope), enabled, step) })
         };
         Some(read())
+    }
+
+    fn only_serves_a_proof(&self, node: Node) -> bool {
+        let is_a_proof = |outer: Node| matches!(outer.kind(), "terminal_proof" | "non_terminal_proof");
+        self.helpers.iter().any(|lines| lines.contains(&line(node)))
+            || std::iter::successors(node.parent(), Node::parent).any(is_a_proof)
     }
 
     /// The `I` of `I!A`.

@@ -35,6 +35,9 @@ impl Lane {
 /// Decides the open obligations of `leaf`, and gives the CPU time that took.
 /// A lone open leaf is most likely a wrong step, so only one that `has_company` gets a glimpse by Zenon first.
 pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<Duration, Reason> {
+    if leaf.obligations.iter().any(has_stopped_at_a_directive) {
+        return begin_again(round, leaf, has_company);
+    }
     let lanes = lanes(round, leaf, has_company);
     leaf.was_retried = true;
     let stops: Vec<Cancellation> = lanes.iter().map(|_| Cancellation::default()).collect();
@@ -67,6 +70,13 @@ pub fn retry(round: &Round, leaf: &mut TriedLeaf, has_company: bool) -> Result<D
     }
     leaf.give_up();
     Ok(cpu)
+}
+
+/// Whether tlapm gave up in a piece before it came to the provers, so that their time limits are not known.
+fn has_stopped_at_a_directive(progress: &Progress) -> bool {
+    progress.standing == Standing::Open
+        && progress.route != Route::Full
+        && progress.traced.tries.iter().any(|one| one.seconds.is_none() && one.prover().is_none())
 }
 
 /// A piece can give other obligations than the whole context: `TAKE` and `WITNESS` look into a definition that has a stub.

@@ -65,7 +65,7 @@ pub struct Ran {
 /// tlapm skips the obligations before `first_line`.
 pub fn run_tlapm(tools: &Tools, modules: &Modules, budget: Budget, first_line: usize) -> Result<Ran, Reason> {
     let ran = run_once(tools, modules, budget, first_line)?;
-    if !ran.cut_short.as_ref().is_some_and(|reason| wrappers::are_missed(&reason.message)) {
+    if !wrappers::are_missed(&ran.trace) {
         return Ok(ran);
     }
     let again = run_once(tools, &wrappers::added_to(modules), budget, first_line)?;

@@ -1,8 +1,10 @@
-//! Gets tlapm past an instance of an instance.
+//! Gets tlapm past an instance that stands where the module `TLAPS` is not in scope.
 //!
 //! To instantiate `ENABLED` or `\cdot`, and since 4744c0f fairness too, tlapm wraps it in an operator that only the module
-//! `TLAPS` defines. It looks that name up when the result is instantiated again, and crashes if `TLAPS` is not in scope.
+//! `TLAPS` defines. It looks that name up when the result is instantiated again, or is in the context of a step
+//! with `ExpandENABLED`, and gives up if the instance does not see it.
 
+use super::toolbox::Trace;
 use super::tools::Modules;
 use crate::tla::SourceFile;
 use crate::tla::outline::{Outline, UnitKind};
@@ -10,9 +12,13 @@ use crate::tla::outline::{Outline, UnitKind};
 /// Not `TLAPS` itself, whose other names a specification may have taken.
 const MODULE: &str = "TlapsBenchWrappers";
 const NAMES: [&str; 2] = ["EnabledWrapper", "CdotWrapper"];
+/// All that tlapm says of a name that it misses while it expands a step's `ENABLED`. SANY leaves it no other to miss.
+const MISSED_IN_A_STEP: &str = "Expr.Anon: 4";
 
-pub fn are_missed(complaint: &str) -> bool {
-    NAMES.iter().any(|name| complaint.contains(&format!("Operator \"{name}\" not found")))
+pub fn are_missed(trace: &Trace) -> bool {
+    let mut tries = trace.obligations.values().flat_map(|traced| &traced.tries);
+    NAMES.iter().any(|name| trace.complaint().contains(&format!("Operator \"{name}\" not found")))
+        || tries.any(|one| one.complaint == MISSED_IN_A_STEP)
 }
 
 /// `modules`, with the wrappers in scope for every instance. All text keeps its line and its column.

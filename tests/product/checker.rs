@@ -22,6 +22,7 @@ crate::tests! {
     a_task_that_sany_rejects_counts_against_no_submission: Toolchain;
     a_task_that_tlapm_rejects_counts_against_no_submission: Toolchain;
     an_instance_of_an_instance_needs_no_import: Toolchain;
+    enabled_is_expanded_beside_an_instance_that_has_one: Toolchain;
     parsing_alone_gives_no_pass: Toolchain;
     sany_rejects_each_citation_that_is_turned_down_without_it: Toolchain;
     no_human_proof_is_turned_down_for_a_citation: Shared;
@@ -380,6 +381,21 @@ fn an_instance_of_an_instance_needs_no_import() {
             |statement| check_among(&bench, context, statement, task(statement, "", "BY DEF Outer!Init"), "").0;
         assert_eq!(verdict("Outer!Init => z = 0"), "PASS", "{live}");
         assert_eq!(verdict("Outer!Init => z = 1"), "FAIL obligation_failed", "{live}");
+    }
+}
+
+fn enabled_is_expanded_beside_an_instance_that_has_one() {
+    let bench = Bench::new();
+    bench.write(
+        "task/Inner.tla",
+        "---- MODULE Inner ----\nVARIABLE x\nCan == ENABLED (x' = 1)\nFair == WF_x(x' = 1)\n====\n",
+    );
+    bench.write("task/Middle.tla", "---- MODULE Middle ----\nVARIABLE y\nI == INSTANCE Inner WITH x <- y\n====\n");
+    let statement = r"I!Can /\ I!Fair => ENABLED (y' = 2)";
+    for imports in ["Middle, TLAPS", "TLAPS, Middle"] {
+        let context = format!("---- MODULE Given ----\nEXTENDS {imports}\n====\n");
+        let (found, report) = check_among(&bench, &context, statement, task(statement, "", "BY ExpandENABLED"), "");
+        assert_eq!(found, "PASS", "{imports}: {report}");
     }
 }
 

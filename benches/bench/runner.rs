@@ -51,7 +51,9 @@ pub fn run(options: &Options) -> Result<()> {
         ensure!(timed.status == 0, "{}", timed.output);
         let records = tlaps_bench::report::read_records(&root.join(name).join("results.json"))?.results;
         let passed = records.iter().filter(|record| record.check_verdict == tlaps_bench::check::Verdict::Pass);
-        println!("{name}: {} of {} pass", passed.count(), records.len());
+        let passed = passed.count();
+        println!("{name}: {passed} of {} pass", records.len());
+        ensure!(passed > 0, "{name} checks no proof, so its time says nothing; the original needs its `make build`");
         Ok(timed)
     };
     let (suite, mount, script) = (options.suite.display(), agent.display(), script.display());

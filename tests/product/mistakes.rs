@@ -7,6 +7,7 @@ crate::tests! {
     a_specification_spelled_in_two_ways_is_refused;
     a_pin_is_named_when_it_cannot_work;
     check_names_the_mode_and_the_encoding;
+    text_after_the_modules_end_helps_no_proof: Toolchain;
     sany_reads_a_file_that_is_no_task: Toolchain;
     skills_reach_the_agent_however_they_are_saved;
     a_usage_script_works_or_says_why_not;
@@ -55,7 +56,12 @@ fn check_names_the_mode_and_the_encoding() {
     bench.run("check Parity_EvenPlusOne.tla").exits(1).says("save it as UTF-8");
     bench.write("Parity_EvenPlusOne.tla", task.replace("====", ""));
     bench.run("check Parity_EvenPlusOne.tla").exits(1).says("restore the task's line `====`");
-    // No tool reads past the module's end, so this helps no proof.
+}
+
+fn text_after_the_modules_end_helps_no_proof() {
+    let bench = Bench::new();
+    bench.run("list").exits(0);
+    let task = starter(&format!("benchmark/proof-completion/{EASY}"));
     bench.write("Parity_EvenPlusOne.tla", task + "ASSUME FALSE\nUSE FALSE\n");
     bench.run("check Parity_EvenPlusOne.tla").exits(1).says("[obligation_failed]");
 }
